@@ -1,0 +1,1 @@
+"""Tables that describe cohort columns and UK Biobank fields, codings and code lists."""

@@ -1,0 +1,3 @@
+from qvalidate.cli import main
+
+main()

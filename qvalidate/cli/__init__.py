@@ -1,0 +1,43 @@
+"""The `qvalidate` command.
+
+Command modules import the library inside their functions, so that `--help` answers at once.
+"""
+
+import sys
+
+import typer
+
+from qvalidate import __version__
+from qvalidate.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # A pretty traceback can print local variables, and so participants' data.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"qvalidate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Check a clinical risk model on a cohort, overall and in every subgroup."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input exits with status 2, and a failure of the system with 1."""
+    try:
+        app(arguments, prog_name="qvalidate")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

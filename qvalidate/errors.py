@@ -1,0 +1,36 @@
+"""The errors that qvalidate raises on purpose. The command prints them and exits with status 2."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the fix, and never a participant."""
+
+
+class NotEstimableError(InputError):
+    """The data hold too little to estimate the quantity."""
+
+
+def raise_problems(problems: Sequence[str]) -> None:
+    """Raise one error that lists every problem, if there is any."""
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        raise InputError("\n  - ".join([f"{len(problems)} problems:", *problems]))
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the nearest known word, or nothing."""
+    matches = get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{matches[0]}'?" if matches else ""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Say how to install an extra if any of its modules is absent."""
+    if absent := [module for module in modules if find_spec(module) is None]:
+        raise InputError(
+            f"This needs {', '.join(absent)}, from qvalidate's '{extra}' extra. "
+            f'Install it from the qvalidate folder with: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,1 @@
+"""R functions that the bridge calls. They also run in plain R."""
