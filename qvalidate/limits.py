@@ -9,6 +9,7 @@ MAX_ITERATIONS = 200
 MAX_THRESHOLDS = 100
 MAX_HORIZONS = 20
 MAX_YEARS = 125
+MAX_SIMULATED = 10_000_000
 
 
 def check_count(name: str, value: object, low: int, high: int) -> None:
