@@ -1,0 +1,1 @@
+"""Detection: six classifiers in nested cross-validation, with and without SMOTE."""

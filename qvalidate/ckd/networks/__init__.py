@@ -1,0 +1,1 @@
+"""Progression: pooled against group-specific networks."""

@@ -1,0 +1,1 @@
+"""Ordered risk tiers: XGBoost tuned by four searches, against sixteen baselines."""
