@@ -8,6 +8,7 @@ import sys
 import typer
 
 from qvalidate import __version__
+from qvalidate.cli.score import score
 from qvalidate.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(score)
 
 
 def _show_version(asked: bool) -> None:

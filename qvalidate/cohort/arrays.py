@@ -72,7 +72,7 @@ def _parse_text(values: pd.Series, column: Column, who: str) -> np.ndarray:
 def _parse_codes(values: pd.Series, column: Column, who: str) -> np.ndarray:
     needs = f"{who} must hold {_CODES_WANTED[column.kind]}"
     labels = Labels.of(values, f"{needs}, but has thousands of values.")
-    table = spelling_table("flag", [str(code) for code in _CODES[column.kind]])
+    table = spelling_table(column.kind, [str(code) for code in _CODES[column.kind]])
     table |= {
         spelling_key(f"{code}{mark}{'0' * zeros}"): code
         for code in _CODES[column.kind]

@@ -37,7 +37,9 @@ def label_of(value: object) -> str | None:
 
 def spelling_key(label: str) -> str:
     """Reduce a label to what matters: `Ex-smoker` and `ex smoker` are one spelling."""
-    return re.sub(r"(?<=[^\W\d])[\W_]+|[\W_]+(?=[^\W\d])|\s+|\)$", "", label.casefold())
+    words = re.sub(r"[()'\N{RIGHT SINGLE QUOTATION MARK}]", "", label.casefold())
+    # Marks stay at either end and between digits, where they matter: A- is not A, nor 1.2 12.
+    return re.sub(r"(?<=[^\W\d_])[\s_.,:/-]+(?=[^\W_])|\s+", "", words)
 
 
 @cache

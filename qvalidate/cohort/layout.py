@@ -1,23 +1,26 @@
 """Find the separator and the header row of a delimited text file."""
 
-import codecs
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from qvalidate.cohort.cells import MISSING
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath
 
-_SEPARATORS = ",\t;|"
+# In order of preference, where two fit equally well.
+_SEPARATORS = "\t;,| "
 # Enough for the header and some rows of an export with tens of thousands of columns.
 _SAMPLE_BYTES = 4 << 20
-_SAMPLE_LINES = 60
+HEADER_SEARCH_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,28 @@ class TextLayout:
         return arrow_csv.ParseOptions(delimiter=self.separator, **more)
 
 
+def encoding_error(path: StrPath, encoding: str) -> InputError:
+    return InputError(
+        f"{path} is not text in the encoding {encoding.replace('utf8', 'UTF-8')}. Save it as "
+        "'CSV UTF-8', or name its encoding: --encoding cp1252 for Excel's plain CSV in western "
+        "Europe and the Americas, --encoding utf-16 for its 'Unicode Text'."
+    )
+
+
+def _could_be_names(row: Sequence[str]) -> bool:
+    cells = [cell.strip().casefold() for cell in row if cell.strip()]
+    return not any(cell in MISSING or re.fullmatch(r"[-+\d.,e]*\d", cell) for cell in cells)
+
+
 def header_row(rows: Sequence[Sequence[str]]) -> int:
     """Return the position of the header among a table's first rows, passing over titles."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    fullest = max(filled)
-    return next(
-        at
-        for at, count in enumerate(filled)
-        # Only the column of row names may lack a name in a narrow table.
-        if count >= min(fullest, max(2, fullest - 1 if fullest < 5 else 0.6 * fullest))
+    enough = min(max(filled), max(2, max(filled) / 2))
+    header, *later = [at for at, count in enumerate(filled) if count >= enough]
+    # A title can have several cells too. Then a fuller row of names comes before any numbers.
+    first_numbers = next((at for at in later if not _could_be_names(rows[at])), header)
+    return max(
+        [header, *(at for at in later if at < first_numbers)], key=lambda at: (filled[at], -at)
     )
 
 
@@ -73,11 +89,12 @@ def _usual_width(rows: list[list[str]]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _fit(rows: list[list[str]]) -> tuple[bool, float, int]:
+def _fit(rows: list[list[str]], separator: str) -> tuple[bool, float, int]:
     """Rank a separator: it should split the header and the rows alike, into many columns."""
     width = _usual_width(rows)
-    rows = [row for row in rows if any(row)]
-    return width > 1, sum(len(row) == width for row in rows) / max(len(rows), 1), width
+    share = sum(len(row) == width for row in rows) / max(sum(map(any, rows)), 1)
+    # Spaces also stand inside labels, so they are the last resort.
+    return width > 1, share * (separator != " " or width == 1), width
 
 
 def text_layout(path: StrPath, encoding: str | None = None) -> TextLayout:
@@ -87,20 +104,25 @@ def text_layout(path: StrPath, encoding: str | None = None) -> TextLayout:
     """
     with pa.input_stream(Path(path)) as stream:
         sample = stream.read(_SAMPLE_BYTES)
-    has_utf16_mark = sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = encoding or ("utf-16" if has_utf16_mark else "utf8")
-    text = io.StringIO(sample.decode(encoding, "replace").removeprefix("\ufeff"), newline="")
-    lines = [line for _, line in zip(range(_SAMPLE_LINES), text, strict=False)]
+    encoding = encoding or "utf8"
+    text = sample.decode(encoding, "replace").removeprefix("\ufeff")
+    lines = list(islice(io.StringIO(text, newline=""), HEADER_SEARCH_ROWS))
     if len(sample) == _SAMPLE_BYTES and len(lines) > 1:
         lines.pop()
     if not "".join(lines).strip():
         raise InputError(f"{path} is empty.")
 
+    if "\0" in lines[0]:
+        raise encoding_error(path, encoding)
+
     splits = {separator: _split(lines, separator) for separator in _SEPARATORS}
-    separator = max(splits, key=lambda candidate: _fit(splits[candidate][0]))
+    separator = max(splits, key=lambda candidate: _fit(splits[candidate][0], candidate))
     rows, ends = splits[separator]
-    at = header_row(rows)
+    width = _usual_width(rows)
+    at = header_row([[] if len(row) != width and "".join(row)[:1] == "#" else row for row in rows])
     header = rows[at]
+    if "\ufffd" in "".join(header):
+        raise encoding_error(path, encoding)
     below = [row for row in rows[at + 1 :] if any(row)]
     if below and all(len(row) == len(header) + 1 for row in below):
         # Either a separator ends each row, or R's write.table gave its row names no header.

@@ -1,34 +1,182 @@
-"""The one reader of tables."""
+"""The one reader of tables, from files and from other libraries."""
 
-from collections.abc import Iterable
+import codecs
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow.csv as arrow_csv
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from qvalidate.cohort.layout import text_layout
+from qvalidate.cohort import formats
+from qvalidate.cohort.columns import header_key
+from qvalidate.cohort.delimited import read_cells
+from qvalidate.cohort.infer import infer_types, is_exact_as_float
+from qvalidate.cohort.layout import column_names, encoding_error, text_layout
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNSUPPORTED = (".zip", ".xz", ".7z", ".rdata", ".rda", ".sav", ".json", ".feather", ".pkl")
 
-def read_table(path: StrPath, columns: Iterable[str] | None = None) -> pd.DataFrame:
-    """Read a table."""
-    if not Path(path).is_file():
-        raise InputError(f"{path} is not a file.")
-    if Path(path).suffix == ".parquet":
-        frame = pd.read_parquet(path)
+
+def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas(ignore_metadata=True)
+    for at, values in enumerate(table.columns):
+        # pandas makes floats of integers with gaps, which would round a long identifier.
+        if pa.types.is_integer(values.type) and values.null_count and not is_exact_as_float(values):
+            frame.isetitem(at, pd.arrays.ArrowExtensionArray(values))
+    return frame
+
+
+def _without_padding(cells: pa.Table) -> pa.Table:
+    """Drop empty rows, and unnamed columns that are empty or only number the rows."""
+    blank = np.ones(len(cells), bool)
+    for values in cells.columns:
+        if blank.any():
+            rest = pc.utf8_trim_whitespace(values if blank.all() else values.filter(blank))
+            blank[blank] = pc.equal(rest, "").fill_null(True).to_numpy()
+    cells = cells.filter(~blank) if blank.any() else cells
+
+    def is_padding(at: int) -> bool:
+        if cells.column_names[at] != f"column_{at + 1}":
+            return False
+        values = cells.column(at)
+        counts = (pa.array(np.arange(len(cells)) + first).cast(pa.string()) for first in (0, 1))
+        return values.null_count == len(values) or (
+            at == 0 and any(values.equals(pa.chunked_array([count])) for count in counts)
+        )
+
+    return cells.select([at for at in range(cells.num_columns) if not is_padding(at)])
+
+
+def _chosen(names: Iterable[str], columns: list[str] | None, path: Path) -> list[int]:
+    """Return the positions of the columns asked for, each of which must be there once."""
+    names = list(names)
+    keys = [header_key(name) for name in names]
+    if absent := [name for name in columns or [] if header_key(name) not in keys]:
+        raise InputError(f"{path} has no column {', '.join(map(repr, absent))}.")
+    positions = list(range(len(names)))
+    if columns is not None:
+        wanted = dict.fromkeys(map(header_key, columns))
+        positions = [at for key in wanted for at in positions if keys[at] == key]
+    if repeated := [name for name, n in Counter(names[at] for at in positions).items() if n > 1]:
+        if any(name[0].isdigit() or name[0] == "-" for name in repeated):
+            raise InputError(
+                f"{path} seems to have no header. Put the columns' names in a first row."
+            )
+        raise InputError(
+            f"{path} has duplicated columns: {', '.join(map(repr, repeated))}. "
+            "Remove or rename the copies."
+        )
+    return positions
+
+
+def _read(
+    path: Path, columns: list[str] | None, sheet: str | None, encoding: str | None
+) -> tuple[pd.DataFrame, pa.Table | None]:
+    """Return the table and, where that could differ from it, the cells as they were saved."""
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        import pyarrow.parquet as parquet
+
+        with parquet.ParquetFile(path) as file:
+            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            table = file.read([names[at] for at in _chosen(names, columns, path)])
+        return _to_pandas(table), table.replace_schema_metadata()
+    if suffix in (".dta", ".sas7bdat", ".xpt", ".rds"):
+        if suffix == ".dta":
+            frame = formats.read_stata(path)
+        else:
+            frame = formats.read_rds(path) if suffix == ".rds" else formats.read_sas(path, encoding)
+        frame.columns = column_names([str(name) for name in frame.columns])
+        return frame.iloc[:, _chosen(frame.columns, columns, path)].reset_index(drop=True), None
+
+    points_may_group = False
+    if suffix in _WORKBOOKS:
+        cells = formats.workbook_cells(path, sheet)
+    elif suffix == ".arff":
+        cells = formats.arff_cells(path, encoding or "utf8")
     else:
-        layout = text_layout(path)
-        convert = arrow_csv.ConvertOptions(strings_can_be_null=True)
-        table = arrow_csv.read_csv(path, layout.read_options(), layout.parse_options(), convert)
-        frame = table.to_pandas()
-    return frame if columns is None else frame[list(columns)]
+        layout = text_layout(path, encoding)
+        cells, points_may_group = read_cells(path, layout), layout.separator != ","
+    cells = _without_padding(cells)
+    cells = cells.select(_chosen(cells.column_names, columns, path))
+    typed, saved = infer_types(cells, points_may_group=points_may_group)
+    return _to_pandas(typed), saved
+
+
+def read_with_cells(
+    path: StrPath,
+    columns: Iterable[str] | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> tuple[pd.DataFrame, pa.Table | None]:
+    """Return what `read_table` does and, for text, workbooks and Parquet, the cells as saved."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}."
+        )
+    if path.suffix.lower() in _UNSUPPORTED:
+        raise InputError(
+            f"qvalidate does not read {path.suffix} files. Unpack or save {path} as CSV, TSV "
+            "(either may be gzipped), Parquet, Excel, Stata, SAS or RDS."
+        )
+    if sheet is not None and path.suffix.lower() not in _WORKBOOKS:
+        raise InputError(f"--sheet is for workbooks, and {path} is not one.")
+    try:
+        codecs.lookup(encoding or "utf8")
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
+    names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    try:
+        return _read(path, names, sheet, encoding)
+    except (InputError, PermissionError, MemoryError, ImportError):
+        raise
+    except UnicodeError:
+        raise encoding_error(path, encoding or "utf8") from None
+    except Exception as error:
+        # Each library fails in its own way on a damaged file, and its message may quote a row.
+        raise InputError(
+            f"{path} cannot be read as a {path.suffix or 'text'} file ({type(error).__name__}). "
+            "It may be damaged, cut short, protected by a password or of another format."
+        ) from None
+
+
+def read_table(
+    path: StrPath,
+    columns: Iterable[str] | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV or TSV (also gzipped), Parquet, Excel, Stata, SAS, RDS or ARFF, by its suffix.
+
+    `columns` keeps only those columns. `sheet` chooses among a workbook's sheets, and `encoding`
+    names the encoding of text that is not UTF-8. Digits with leading zeros stay text.
+    """
+    return read_with_cells(path, columns, sheet=sheet, encoding=encoding)[0]
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    """Return a pandas table, a Polars table or the file at a path as a pandas table."""
+    """Return a pandas, Polars or Arrow table, a dict of columns or a path's file as pandas."""
+    if isinstance(table, pd.DataFrame):
+        return table
     if isinstance(table, str | PathLike):
         return read_table(table)
-    return table if isinstance(table, pd.DataFrame) else table.to_pandas()
+    if isinstance(table, Mapping):
+        return pd.DataFrame(table)
+    if hasattr(table, "to_arrow"):
+        table = table.to_arrow()
+    if not isinstance(table, pa.Table):
+        raise InputError(
+            "The cohort must be a pandas or Polars DataFrame or the path of a file; "
+            f"got {type(table).__name__}."
+        )
+    return _to_pandas(table)

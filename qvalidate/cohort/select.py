@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
 from qvalidate.cohort.arrays import to_numbers
@@ -62,6 +63,15 @@ def _check_identifiers(values: pd.Series) -> None:
             "earlier one. Keep one row for each person. If the column does not identify people, "
             "name the one that does with --map id=COLUMN, or none with --map id="
         )
+
+
+def _plain(values: pd.Series) -> pd.Series:
+    """Give Arrow's dictionaries as the Categoricals that they are."""
+    if isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
+        values.dtype.pyarrow_dtype
+    ):
+        return pa.array(values).to_pandas().rename(values.name)
+    return values
 
 
 def _to_covariate(values: pd.Series, column: Column, who: str, unit: str | None) -> Any:
@@ -169,7 +179,7 @@ def select_columns(
                     "values to be groups and cannot be analysed. Choose another column."
                 )
             else:
-                values = frame.iloc[:, position]
+                values = _plain(frame.iloc[:, position])
                 who = f"Column '{values.name}'" + (f" (for {name})" if name in mapped else "")
                 if name in recodes:
                     values = recoded(values, recodes[name])

@@ -1,11 +1,13 @@
 """Write a table as CSV, TSV or Parquet."""
 
+import gzip
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from qvalidate.errors import InputError
@@ -33,27 +35,17 @@ def _to_arrow(values: pd.Series) -> pa.Array:
         return pa.array(values.astype("string"))
 
 
-def _needs_quotes(values: pa.ChunkedArray, separator: str) -> bool:
-    if pa.types.is_primitive(values.type):
-        return False
-    text = pc.unique(values).cast(pa.large_string())
-    return bool(pc.any(pc.match_substring_regex(text, f'["\r\n{separator}]')).as_py())
-
-
-def _write_text(table: pa.Table, path: Path, separator: str) -> None:
-    header = pd.DataFrame(columns=table.column_names).to_csv(
-        sep=separator, index=False, lineterminator="\n"
-    )
-    # Arrow quotes all text or none of it.
-    quoted = any(_needs_quotes(values, separator) for values in table.columns)
+def _write_text(table: pa.Table, path: Path, separator: str, quoting: str) -> None:
+    header = pd.DataFrame(columns=table.column_names)
     options = arrow_csv.WriteOptions(
-        include_header=False,
-        delimiter=separator,
-        quoting_style="needed" if quoted else "none",
-        batch_size=8192,
+        include_header=False, delimiter=separator, quoting_style=quoting, batch_size=8192
     )
-    with pa.output_stream(path, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
-        stream.write(header.encode())
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(path.open("wb"))
+        if path.suffix.lower() == ".gz":
+            # Arrow's own gzip is fixed at the slowest level.
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
+        stream.write(header.to_csv(sep=separator, index=False, lineterminator="\n").encode())
         arrow_csv.write_csv(table, stream, options)
 
 
@@ -64,9 +56,14 @@ def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = 
     arrays = [_to_arrow(values) for _, values in frame.items()]
     table = pa.table(arrays, names=[str(name) for name in frame.columns])
     with atomic_file(path, inputs) as scratch:
-        if separator := separator_for(path):
-            _write_text(table, scratch, separator)
-        else:
+        if (separator := separator_for(path)) is None:
             import pyarrow.parquet as parquet
 
             parquet.write_table(table, scratch)
+            return
+        if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+            raise InputError(f"Column '{nested[0]}' holds lists or records. Write to .parquet.")
+        try:
+            _write_text(table, scratch, separator, "none")
+        except pa.ArrowInvalid:  # A cell needs quotes, and Arrow quotes all text or none.
+            _write_text(table, scratch, separator, "needed")

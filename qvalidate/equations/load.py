@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from qvalidate.cohort import Column, dictionary
+from qvalidate.cohort.labels import label_of, spelling_key
 from qvalidate.equations.equation import Equation
 from qvalidate.equations.evaluate import LinearPredictor
 from qvalidate.equations.schema import FORMAT_VERSION, EquationFile, Formula, Input
@@ -43,6 +44,7 @@ def _column(name: str, given: Input) -> Column:
 
 
 def _input_problems(rule: Input, column: Column, columns: Mapping[str, Column]) -> Iterator[str]:
+    spellings = {spelling_key(level) for level in column.levels if label_of(level)}
     upper = rule.max if rule.below is None else rule.below
     if column.kind != "number" and (rule.round_down or (rule.min, upper) != (None, None)):
         yield "only a number can have a range or be rounded down"
@@ -52,8 +54,8 @@ def _input_problems(rule: Input, column: Column, columns: Mapping[str, Column]) 
         yield "min must be less than the upper end of the range"
     if rule.outside == "clamp" and rule.below is not None:
         yield "a range that clamps needs max, not below"
-    if (column.kind == "category") != (len(set(column.levels)) == len(column.levels) >= 2):
-        yield "a category, and only a category, has two or more different levels"
+    if (column.kind == "category") != (len(spellings) == len(column.levels) >= 2):
+        yield "a category, and only a category, has two or more levels, all different and none like NA"
     if rule.if_missing is not None and rule.if_missing not in column.levels:
         yield "if_missing must be a level of a category"
     if column.sex and column.kind != "flag":

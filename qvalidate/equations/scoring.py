@@ -1,10 +1,9 @@
-"""Score a cohort, and say of each person why a score is absent or what was changed for it."""
+"""Score a cohort with one equation or several."""
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import Column, as_frame, select_columns
@@ -50,30 +49,6 @@ def predictor_columns(equations: Sequence[Equation]) -> list[Column]:
 def notices(equations: Iterable[Equation]) -> str:
     """Return the text that has to go with these equations' scores."""
     return "\n".join(dict.fromkeys(equation.notice for equation in equations if equation.notice))
-
-
-def _join(masks: dict[str, np.ndarray], size: int) -> tuple[np.ndarray, list[str]]:
-    """Return each person's code, and for each code the texts that apply, joined."""
-    codes, texts = np.zeros(size, np.intp), [""]
-    for text, mask in masks.items():
-        rows = np.flatnonzero(mask)
-        new, old = pd.factorize(codes[rows])
-        codes[rows] = len(texts) + new
-        texts += [f"{texts[code]}; {text}" if code else text for code in old]
-    return codes, texts
-
-
-def notes(equation: Equation, typed: pd.DataFrame, risk: np.ndarray) -> pd.Categorical:
-    """Return why each person has no score, or what the input rules changed; else nothing."""
-    unscored = np.isnan(risk)
-    masks = equation.out_of_range(typed)
-    masks |= {f"missing {name}": mask for name, mask in equation.missing(typed).items()}
-    unexplained = ~np.logical_or.reduce([~unscored, *masks.values()])
-    masks["a term is undefined for these inputs"] = unexplained
-    masks = {text: mask & unscored for text, mask in masks.items()}
-    masks |= {text: mask & ~unscored for text, mask in equation.adjusted(typed).items()}
-    codes, texts = _join(masks, len(risk))
-    return pd.Categorical.from_codes(codes - 1, texts[1:]).remove_unused_categories()
 
 
 def score(
