@@ -1,0 +1,79 @@
+"""Clinical formulas and ordered scales."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from qvalidate.errors import InputError
+
+TIERS = ("low", "moderate", "high", "very high")
+CREATININE_UMOL_PER_MG_DL = 88.4
+
+# Each scale maps labels, in lower case and without spaces, to their rank.
+ALBUMINURIA = {"<30": 0, "30-300": 1, ">300": 2, "a1": 0, "a2": 1, "a3": 2}
+DIPSTICK = (
+    {"-": 0, "negative": 0, "±": 1, "+-": 1, "+/-": 1, "trace": 1}
+    | {"+" * count: count + 1 for count in range(1, 6)}
+    | {f"{count}+": count + 1 for count in range(1, 6)}
+)
+_FEMALE = {"female": 1.0, "f": 1.0, "woman": 1.0, "male": 0.0, "m": 0.0, "man": 0.0}
+
+# KDIGO's heat map: rows G1, G2, G3a, G3b, G4, G5; columns A1, A2, A3.
+_HEAT_MAP = np.array([[0, 1, 2], [0, 1, 2], [1, 2, 3], [2, 3, 3], [3, 3, 3], [3, 3, 3]])
+
+
+def on_scale(labels: pd.Series, scale: dict[str, int]) -> np.ndarray:
+    """The rank of each label, or NaN where it is missing or not on the scale."""
+    plain = labels.astype("string").str.casefold().str.replace(" ", "")
+    return plain.str.replace("\N{EN DASH}", "-").map(scale).to_numpy(float, na_value=np.nan)
+
+
+def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np.ndarray:
+    """Race-free CKD-EPI 2021 eGFR in mL/min/1.73 m2 (Inker et al., N Engl J Med 2021).
+
+    `sex` holds "female" or "male". A missing input gives a missing result.
+    """
+    creatinine, years = np.asarray(creatinine_mg_dl, float), np.asarray(age, float)
+    labels = pd.Series(np.ravel(np.asarray(sex, object))).astype("string").str.strip()
+    female = labels.str.casefold().map(_FEMALE).to_numpy(float, na_value=np.nan)
+    if (np.isnan(female) & labels.notna()).any():
+        raise InputError("sex must hold 'female' or 'male'. Recode it: number codes are ambiguous.")
+    if (creatinine <= 0).any():
+        raise InputError("creatinine must be above 0. Leave an unknown value empty.")
+    if (creatinine > 40).any():
+        raise InputError(
+            "creatinine has values over 40, which is not plausible in mg/dL. "
+            f"Divide umol/L by {CREATININE_UMOL_PER_MG_DL}."
+        )
+    female = female.reshape(np.shape(sex))
+    ratio = creatinine / (0.9 - 0.2 * female)
+    power = np.where(ratio < 1, np.where(female == 1, -0.241, -0.302), -1.2)
+    return 142 * ratio**power * 0.9938**years * (1 + 0.012 * female)
+
+
+def gfr_category(egfr: ArrayLike) -> np.ndarray:
+    """0 to 5 for G1, G2, G3a, G3b, G4 and G5; NaN where missing."""
+    values = np.asarray(egfr, float)
+    return np.where(np.isnan(values), np.nan, np.digitize(values, [90, 60, 45, 30, 15]))
+
+
+def albuminuria_category(uacr_mg_g: ArrayLike) -> np.ndarray:
+    """0 to 2 for A1 (under 30), A2 (30 to 300) and A3 (over 300); NaN where missing."""
+    values = np.asarray(uacr_mg_g, float)
+    return np.where(np.isnan(values), np.nan, (values >= 30).astype(int) + (values > 300))
+
+
+def tier_codes(gfr: np.ndarray, albuminuria: np.ndarray) -> np.ndarray:
+    """Look the two categories up in the heat map; -1 where either is missing."""
+    known = ~np.isnan(gfr + albuminuria)
+    codes = np.full(known.shape, -1)
+    codes[known] = _HEAT_MAP[gfr[known].astype(int), albuminuria[known].astype(int)]
+    return codes
+
+
+def kdigo_tier(egfr: ArrayLike, uacr_mg_g: ArrayLike) -> pd.Categorical:
+    """The KDIGO risk tier, from low to very high; missing where either input is."""
+    gfr, albuminuria = np.broadcast_arrays(
+        np.atleast_1d(gfr_category(egfr)), albuminuria_category(uacr_mg_g)
+    )
+    return pd.Categorical.from_codes(tier_codes(gfr, albuminuria), TIERS, ordered=True)

@@ -1,0 +1,161 @@
+"""Type a table's columns with the core's checks, and read the target."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qvalidate import limits
+from qvalidate.ckd.clinical import TIERS
+from qvalidate.cohort import Column, as_frame, select_columns
+from qvalidate.cohort.settings import Pairs, as_pairs
+from qvalidate.errors import InputError, raise_problems, suggestion
+
+Table = Any
+Names = str | Sequence[str] | None
+
+_POSITIVE_AFTER_NEGATIVE = [
+    ("0", "1"),
+    ("no", "yes"),
+    ("n", "y"),
+    ("false", "true"),
+    ("notckd", "ckd"),
+    ("negative", "positive"),
+]
+
+
+def as_list(names: Names) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
+
+
+def check_choice(option: str, value: object, known: Sequence[str]) -> None:
+    if value not in known:
+        raise InputError(
+            f"{option} must be one of {', '.join(known)}; got {value!r}."
+            + suggestion(str(value), known)
+        )
+
+
+def require_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:
+    raise_problems(
+        [
+            f"The table has no column '{name}'.{suggestion(name, frame.columns)} "
+            f"If it has another name, give --map {name}=COLUMN."
+            for name in dict.fromkeys(names)
+            if name not in frame
+        ]
+    )
+
+
+def load(table: Table, map: Pairs = None) -> pd.DataFrame:
+    """A table, an array or a file as a frame with trimmed text headers, renamed by `map`."""
+    frame = pd.DataFrame(table) if isinstance(table, np.ndarray | list) else as_frame(table)
+    frame = frame.rename(columns=lambda name: str(name).strip())
+    names = as_pairs(map, "--map")
+    if absent := [column for column in names.values() if column not in frame]:
+        raise InputError(f"--map: the table has no column '{absent[0]}'.")
+    replaced = [name for name in names if name in frame and name not in names.values()]
+    frame = frame.drop(columns=replaced).rename(columns={old: new for new, old in names.items()})
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"Column '{name}' is duplicated. Remove or rename one.")
+    if not 0 < len(frame) <= limits.MAX_CKD_ROWS:
+        raise InputError(
+            f"The table must have 1 to {limits.MAX_CKD_ROWS:,} rows; it has {len(frame):,}."
+        )
+    return frame
+
+
+def select(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    """The core's typed columns, on the frame's own index."""
+    names = [column.name for column in columns]
+    require_columns(frame, names)
+    return select_columns(frame[names], columns, map={"id": None}).set_axis(frame.index)
+
+
+def numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    return select(frame, [Column(name, "number")])[name].to_numpy()
+
+
+def labels(frame: pd.DataFrame, name: str) -> pd.Series:
+    return select(frame, [Column(name, "attribute")])[name]
+
+
+def typed_predictors(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each column as numbers or as categories."""
+    if not 0 < frame.shape[1] <= limits.MAX_CKD_PREDICTORS:
+        raise InputError(
+            f"The table must have 1 to {limits.MAX_CKD_PREDICTORS} predictors; it has "
+            f"{frame.shape[1]}. Choose them with --predictor."
+        )
+    typed = select(frame, [Column(name, "covariate") for name in frame])
+    problems = []
+    for name, column in typed.select_dtypes("category").items():
+        levels = column.cat.remove_unused_categories().cat.categories
+        numeric = pd.to_numeric(levels.str.replace(",", "."), errors="coerce").notna()
+        if len(levels) > 6 and 0.5 < numeric.mean() < 1:
+            problems.append(
+                f"Column '{name}' holds numbers, but also text such as '>90' in "
+                f"{column.isin(levels[~numeric]).sum():,} rows. Correct or empty those cells."
+            )
+        elif len(levels) > limits.MAX_LEVELS:
+            problems.append(
+                f"Column '{name}' has more than {limits.MAX_LEVELS} different labels, too many for "
+                f"a predictor. Group them, or leave it out with --drop {name}."
+            )
+    raise_problems(problems)
+    return typed
+
+
+def _reordered(column: pd.Series, order: Sequence[str]) -> pd.Categorical:
+    def key(label: object) -> str:
+        return str(label).strip().casefold().replace("_", " ").removesuffix(" risk")
+
+    position = {key(label): at for at, label in enumerate(order)}
+    present = list(column.cat.categories)
+    if any(key(label) not in position for label in present):
+        raise InputError(
+            f"Cannot tell the order of the {len(present)} labels in column '{column.name}'. List "
+            "them all from the lowest to the highest, as in --order mild --order severe."
+        )
+    ranked = sorted(present, key=lambda label: position[key(label)])
+    return column.array.reorder_categories(ranked, ordered=True)
+
+
+def binary_target(frame: pd.DataFrame, name: str, positive: object = None) -> pd.Categorical:
+    """The outcome with its negative label first."""
+    column = labels(frame, name).cat.remove_unused_categories()
+    present = [label.casefold() for label in column.cat.categories]
+    if len(present) != 2:
+        raise InputError(
+            f"Column '{name}' must hold two different values, for those with and without the "
+            f"outcome; it has {len(present)}."
+        )
+    if positive is not None:
+        if (wanted := str(positive).casefold()) not in present:
+            raise InputError(f"--positive must be {' or '.join(present)}; got '{positive}'.")
+        return _reordered(column, sorted(present, key=lambda label: label == wanted))
+    for order in _POSITIVE_AFTER_NEGATIVE:
+        if set(order) == set(present):
+            return _reordered(column, order)
+    raise InputError(
+        f"Column '{name}' holds {' and '.join(present)}. Say which is the outcome with --positive."
+    )
+
+
+def ordered_target(frame: pd.DataFrame, name: str, order: Names = None) -> pd.Categorical:
+    """The tiers from the lowest to the highest."""
+    column = labels(frame, name).cat.remove_unused_categories()
+    present = column.cat.categories
+    if not 3 <= len(present) <= limits.MAX_CKD_TIERS:
+        raise InputError(
+            f"Column '{name}' must hold 3 to {limits.MAX_CKD_TIERS} tiers; it has {len(present)}. "
+            "For two, use detect."
+        )
+    if order:
+        return _reordered(column, as_list(order))
+    if column.cat.ordered:
+        return column.array
+    values = pd.to_numeric(present, errors="coerce")
+    return _reordered(column, present[np.argsort(values)] if values.notna().all() else TIERS)

@@ -1,0 +1,127 @@
+"""A tuned, recalibrated classifier for a binary outcome."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.isotonic import IsotonicRegression
+from threadpoolctl import threadpool_limits
+
+from qvalidate import limits
+from qvalidate.ckd.columns import Table, check_choice, load
+from qvalidate.ckd.detection import classifiers
+from qvalidate.ckd.detection.search import Fold, oversample, prepare_folds, search
+from qvalidate.ckd.model import KidneyModel, tree_shap
+from qvalidate.ckd.preparation import Preparation
+from qvalidate.ckd.recalibration import platt
+from qvalidate.ckd.sample import require_each_class
+from qvalidate.errors import InputError
+
+CALIBRATIONS = ("platt", "isotonic", "none")
+
+
+class Detector(KidneyModel):
+    """Impute, encode, optionally oversample, tune for AUC by cross-validation and recalibrate.
+
+    model: logistic, random_forest, decision_tree, naive_bayes, xgboost or lightgbm.
+    calibration: platt, isotonic or none; fitted to the search's held-out predictions.
+    ranges: the settings to search, tawam or the more cautious uci.
+    candidates: how many settings to fit, each at every tree count; None for the whole grid.
+
+    After `fit`, `best_params_` and `best_score_` hold the chosen settings and their mean AUC.
+    """
+
+    def __init__(
+        self,
+        model: str = "xgboost",
+        *,
+        smote: bool = False,
+        calibration: str = "platt",
+        ranges: str = "tawam",
+        candidates: int | None = 6,
+        folds: int = 5,
+        seed: int = 1,
+    ) -> None:
+        self.model = model
+        self.smote = smote
+        self.calibration = calibration
+        self.ranges = ranges
+        self.candidates = candidates
+        self.folds = folds
+        self.seed = seed
+
+    def check_settings(self) -> None:
+        check_choice("model", self.model, classifiers.MODELS)
+        check_choice("calibration", self.calibration, CALIBRATIONS)
+        check_choice("ranges", self.ranges, list(classifiers.GRIDS))
+        limits.check_count("inner folds", self.folds, 2, limits.MAX_CKD_FOLDS)
+        if self.candidates is not None:
+            limits.check_count("candidates", self.candidates, 1, limits.MAX_CKD_TRIALS)
+
+    def fit(self, X: Table, y: Any) -> Self:
+        fit_together([self], load(X), y)
+        return self
+
+    def uncalibrated_risk(self, features: np.ndarray) -> np.ndarray:
+        output = classifiers.raw_output(self.model, self.classifier_, features)
+        return expit(output) if classifiers.is_log_odds(self.model) else output
+
+    def _tune(self, features: np.ndarray, y: np.ndarray, folds: list[Fold]) -> None:
+        grid = classifiers.GRIDS[self.ranges][self.model]
+        settings = classifiers.candidates(grid, self.candidates, self.seed)
+        choice = search(self.model, settings, folds, y, self.seed)
+        self.best_params_, self.best_score_ = choice.settings, choice.auc
+        self._keep_reference(features)
+        training = oversample(features, y, self.seed) if self.smote else (features, y)
+        self.classifier_ = classifiers.build(self.model, choice.settings, self.seed).fit(*training)
+        self.line_ = (0.0, 1.0)
+        if self.calibration == "platt":
+            self.line_ = platt(choice.held_out_output, y)
+        elif self.calibration == "isotonic":
+            curve = IsotonicRegression().fit(choice.held_out_output, y)
+            self.curve_ = np.array([curve.X_thresholds_, curve.y_thresholds_])
+
+    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+        risk = self._output(features)[:, 0]
+        if self.calibration == "isotonic":
+            risk = np.interp(risk, self.curve_[0], self.curve_[1])
+        elif self._scale() == "log-odds":
+            risk = expit(risk)
+        return np.column_stack([1 - risk, risk])
+
+    def _output(self, features: np.ndarray) -> np.ndarray:
+        output = classifiers.raw_output(self.model, self.classifier_, features)
+        return (self.line_[0] + self.line_[1] * output)[:, None]
+
+    def _shap(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.model in ("logistic", "naive_bayes"):
+            return super()._shap(features)
+        values, base = tree_shap(self.classifier_, features)
+        return self.line_[1] * values[:, :, -1:], self.line_[0] + self.line_[1] * base[-1:]
+
+    def _scale(self) -> str:
+        is_log_odds = self.calibration == "platt" or classifiers.is_log_odds(self.model)
+        scale = "log-odds" if is_log_odds else "probability"
+        return f"{scale} before recalibration" if self.calibration == "isotonic" else scale
+
+
+def fit_together(detectors: list[Detector], frame: pd.DataFrame, y: Any) -> None:
+    """Fit detectors that have the same folds and seed, preparing each fold only once."""
+    first = detectors[0]
+    for detector in detectors:
+        detector.check_settings()
+    table, codes = first._begin_fit(frame, y)
+    if len(first.classes_) != 2:
+        raise InputError(f"y must hold two classes; it has {len(first.classes_)}.")
+    require_each_class(codes, 2, max(first.folds, 4), f"a search over {first.folds} folds")
+    with threadpool_limits(1):
+        first.preparation_ = Preparation()
+        features = first.preparation_.fit_transform(table)
+        folds = {False: prepare_folds(table, codes, first.folds, first.seed)}
+        if any(detector.smote for detector in detectors):
+            folds[True] = [fold.with_smote(first.seed) for fold in folds[False]]
+        shared = {name: value for name, value in vars(first).items() if name.endswith("_")}
+        for detector in detectors:
+            vars(detector).update(shared)
+            detector._tune(features, codes, folds[bool(detector.smote)])

@@ -1,0 +1,108 @@
+"""The five-year progression endpoint, from repeated measurements."""
+
+import numpy as np
+import pandas as pd
+
+from qvalidate import limits
+from qvalidate.ckd.columns import Table, numbers, require_columns
+from qvalidate.ckd.units import harmonise
+from qvalidate.cohort import Column, as_frame, select_columns
+from qvalidate.errors import InputError
+
+HORIZON = 5.0
+_SUSTAINED = 90 / 365.25
+# A five-year visit seldom falls on the day.
+_GRACE = 0.5
+# Neither binary fractions nor rounded years may decide a case that lies on a boundary.
+_SLACK = 1e-9
+
+
+def _sustained(years: np.ndarray, low: np.ndarray) -> bool:
+    """Is there an unbroken run of low values that starts by the horizon and lasts 90 days?"""
+    edges = np.diff(low.astype(int), prepend=0, append=0)
+    starts, ends = years[edges[:-1] == 1], years[edges[1:] == -1]
+    return bool(((starts <= HORIZON + _SLACK) & (ends - starts >= _SUSTAINED - _SLACK)).any())
+
+
+def _rapid_fall(years: np.ndarray, egfr: np.ndarray) -> bool:
+    """Is the slope -5 a year or steeper, with each of the last two values confirming it?"""
+    within = years <= HORIZON + _SLACK
+    years, egfr = years[within], egfr[within]
+    if len(years) < 3 or years[-1] < 1:
+        return False
+    centred = years - years.mean()
+    slope = centred @ egfr / (centred @ centred)
+    return bool(slope <= -5 + _SLACK and (egfr[0] - egfr[-2:] >= 5 * years[-2:] - _SLACK).all())
+
+
+def _classify(years: np.ndarray, egfr: np.ndarray, failure: np.ndarray) -> tuple[float, str]:
+    measured = ~np.isnan(egfr)
+    if not measured.any():
+        return np.nan, "no eGFR"
+    years = years - years[measured][0]
+    failed_at = years[failure].min(initial=np.inf)
+    years, egfr = years[measured], egfr[measured]
+    if failed_at <= 0 or egfr[0] < 15:
+        return np.nan, "kidney failure at baseline"
+    if failed_at <= HORIZON + _SLACK or _sustained(years, egfr < 15):
+        return 1, "kidney failure"
+    if _sustained(years, egfr <= 0.6 * egfr[0] + _SLACK):
+        return 1, "sustained fall of 40%"
+    if _rapid_fall(years, egfr):
+        return 1, "fall of 5 a year"
+    if years[-1] < HORIZON - _GRACE:
+        return np.nan, "follow-up too short"
+    return 0, "none"
+
+
+def _years(visits: pd.DataFrame) -> np.ndarray:
+    if "years" in visits or "date" not in visits:
+        years = numbers(visits, "years")
+    else:
+        dates = pd.to_datetime(visits["date"], format="ISO8601", errors="coerce", utc=True)
+        years = ((dates - dates.min()) / pd.Timedelta(days=365.25)).to_numpy(float)
+    if np.isnan(years).any():
+        raise InputError(
+            f"{np.isnan(years).sum()} visits have no usable time. Give each a number in 'years', "
+            "or a 'date' written as 2020-12-31."
+        )
+    if np.ptp(years) > limits.MAX_YEARS:
+        raise InputError(f"Column 'years' spans over {limits.MAX_YEARS}. Divide days by 365.25.")
+    return years
+
+
+def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
+    """One row a person: `id`, `baseline_egfr`, `progression` (1, 0 or missing) and `reason`.
+
+    `visits` has a row a visit: `id`; `years` or `date`; `egfr`, or creatinine, age and sex; and
+    optionally `kidney_failure`, 1 at dialysis or a transplant. The first eGFR is the baseline.
+    Progression within five years of it is any of:
+
+    - kidney failure: that flag, or an eGFR under 15 sustained for 90 days;
+    - an eGFR 40% or more below the baseline, sustained for 90 days;
+    - a least-squares slope of -5 a year or steeper, from three or more values over at least a
+      year, the last two of which each lie 5 a year or more below the baseline.
+
+    Someone with none of these and no eGFR from 4.5 years on has no known outcome.
+    """
+    frame, _ = harmonise(as_frame(visits))
+    require_columns(frame, [id, "egfr"])
+    if frame.empty or frame[id].isna().any():
+        raise InputError(f"Every visit needs a value in column '{id}'.")
+    failure = np.zeros(len(frame))
+    if "kidney_failure" in frame:
+        failure = select_columns(frame, [Column("kidney_failure", "flag")]).to_numpy()[:, 0]
+    person, ids = pd.factorize(frame[id])
+    # Values of one day count once, so that the order of the rows cannot matter.
+    days = (
+        pd.DataFrame({"egfr": frame["egfr"].to_numpy(), "failure": failure == 1})
+        .groupby([person, _years(frame)])
+        .agg({"egfr": "mean", "failure": "max"})
+    )
+    starts = np.flatnonzero(np.diff(days.index.get_level_values(0))) + 1
+    columns = (days.index.get_level_values(1), days["egfr"], days["failure"])
+    people = zip(*(np.split(column.to_numpy(), starts) for column in columns), strict=True)
+    result = pd.DataFrame([_classify(*one) for one in people], columns=["progression", "reason"])
+    result.insert(0, "baseline_egfr", days["egfr"].groupby(level=0).first().to_numpy())
+    result.insert(0, id, ids)
+    return result.astype({"progression": float})

@@ -1,0 +1,194 @@
+"""A progression model under one of six strategies towards group."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from qvalidate import limits
+from qvalidate.ckd.columns import Table, check_choice, labels, load, require_columns
+from qvalidate.ckd.model import KidneyModel
+from qvalidate.ckd.networks.network import Network, train
+from qvalidate.ckd.preparation import Preparation, plain_labels
+from qvalidate.ckd.recalibration import platt
+from qvalidate.ckd.sample import require_each_class
+from qvalidate.ckd.units import harmonise
+from qvalidate.errors import InputError
+
+STRATEGIES = ("pooled", "per_group", "shared_layers", "group_predictor", "recalibrated", "logistic")
+BLIND = ("pooled", "logistic")
+FLOOR = ["egfr", "uacr"]
+BIOMARKERS = ["tnfr1", "tnfr2", "kim1"]
+
+# A group with fewer people, or fewer of either outcome, is given the pooled network.
+MIN_GROUP, MIN_GROUP_EVENTS = 200, 20
+
+
+class ProgressionModel(KidneyModel):
+    """A network of 64 and 32 ReLU units for a binary outcome.
+
+    strategy: pooled (blind to group); per_group (a network each); shared_layers (the pooled hidden
+        layers with a last layer each); group_predictor; recalibrated (pooled, with an intercept
+        and slope each); or logistic (regression on eGFR and UACR alone).
+    group, source: columns of X. Numbers are scaled within each source.
+    oversample, class_weight: as in the study; either inflates the risks.
+
+    After `fit`, `groups_` lists the groups large enough for a model of their own.
+    """
+
+    groups_: list[str]
+    networks_: list[Network]
+
+    def __init__(
+        self,
+        strategy: str = "pooled",
+        *,
+        group: str | None = None,
+        source: str | None = None,
+        epochs: int = 100,
+        oversample: bool = False,
+        class_weight: float = 1.0,
+        seed: int = 42,
+    ) -> None:
+        self.strategy = strategy
+        self.group = group
+        self.source = source
+        self.epochs = epochs
+        self.oversample = oversample
+        self.class_weight = class_weight
+        self.seed = seed
+
+    def check_settings(self) -> None:
+        check_choice("strategy", self.strategy, STRATEGIES)
+        limits.check_count("epochs", self.epochs, 1, limits.MAX_CKD_EPOCHS)
+        if not 0 < self.class_weight <= 1000:
+            raise InputError(f"class_weight must be above 0, up to 1000; got {self.class_weight}.")
+        if self.group is None and self.strategy not in BLIND:
+            raise InputError(f"The {self.strategy} strategy needs group, the name of a column.")
+
+    def fit(self, X: Table, y: Any) -> Self:
+        fit_together([self], load(X), y)
+        return self
+
+    def typed(self, X: Table) -> pd.DataFrame:
+        return super().typed(harmonise(load(X))[0])
+
+    def features(self, X: Table) -> np.ndarray:
+        """The prepared matrix and, unless the strategy is blind, the position of each group."""
+        table = self.typed(X)
+        return self._with_group(self.preparation_.transform(table), table)
+
+    def blocks(self) -> dict[str, np.ndarray]:
+        blocks = super().blocks()
+        if self.strategy in BLIND:
+            return blocks
+        return blocks | {str(self.group): np.array([len(self.preparation_.origins_)])}
+
+    def _with_group(self, features: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+        if self.strategy in BLIND:
+            return features
+        # Position 0 is for everyone outside `groups_`.
+        positions = pd.Index(self.groups_).get_indexer(plain_labels(table[self.group])) + 1
+        return np.column_stack([features, positions])
+
+    def _output(self, features: np.ndarray) -> np.ndarray:
+        if self.strategy in BLIND:
+            return self.networks_[0].log_odds(features)[:, None]
+        features, positions = features[:, :-1], features[:, -1].round()
+        output = np.empty((len(features), 1))
+        for position, network in enumerate(self.networks_):
+            output[positions == position, 0] = network.log_odds(features[positions == position])
+        return output
+
+    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+        risk = expit(self._output(features))
+        return np.hstack([1 - risk, risk])
+
+    def _train(self, features: np.ndarray, y: np.ndarray) -> Network:
+        emphasis = {"oversample": self.oversample, "class_weight": self.class_weight}
+        return train(features, y, epochs=self.epochs, seed=self.seed, **emphasis)
+
+    def _fit_networks(
+        self, features: np.ndarray, y: np.ndarray, pooled: Callable[[], Network]
+    ) -> list[Network]:
+        """The network for everyone else, then one for each group. All strategies take this form."""
+        if self.strategy == "logistic":
+            fit = LogisticRegression(C=1e6).fit(features, y)
+            return [Network([fit.coef_.T], [fit.intercept_])]
+        if self.strategy == "pooled":
+            return [pooled()]
+        features, positions = features[:, :-1], features[:, -1]
+        members = [positions == at for at in range(1, len(self.groups_) + 1)]
+        if self.strategy == "group_predictor":
+            joint = self._train(np.column_stack([features, *members]), y)
+            # A group's indicator only shifts the first layer's biases.
+            weights, shifts = np.split(joint.weights[0], [features.shape[1]])
+            return [pooled()] + [
+                Network([weights, *joint.weights[1:]], [joint.biases[0] + shift, *joint.biases[1:]])
+                for shift in shifts
+            ]
+        if self.strategy == "per_group":
+            return [pooled()] + [self._train(features[rows], y[rows]) for rows in members]
+        return [pooled()] + [self._new_last_layer(pooled(), features[r], y[r]) for r in members]
+
+    def _new_last_layer(self, shared: Network, features: np.ndarray, y: np.ndarray) -> Network:
+        if self.strategy == "recalibrated":
+            intercept, slope = platt(shared.log_odds(features), y)
+            weights, bias = slope * shared.weights[-1], intercept + slope * shared.biases[-1]
+        else:
+            balance = (y == 0).sum() / y.sum() if self.oversample else 1
+            head = LogisticRegression(max_iter=1000, class_weight={1: self.class_weight * balance})
+            head.fit(shared.hidden(features), y)
+            weights, bias = head.coef_.T, head.intercept_
+        return Network([*shared.weights[:-1], weights], [*shared.biases[:-1], bias])
+
+
+def _large_groups(groups: np.ndarray, y: np.ndarray) -> list[str]:
+    counts = pd.crosstab(groups, y).drop(index="", errors="ignore")
+    large = (counts.sum(axis=1) >= MIN_GROUP) & (counts.min(axis=1) >= MIN_GROUP_EVENTS)
+    return [str(name) for name in counts.index[large]]
+
+
+def fit_together(models: list[ProgressionModel], frame: pd.DataFrame, y: Any) -> None:
+    """Fit models that differ only in strategy, training the pooled network once."""
+    frame, _ = harmonise(frame)
+    first = models[0]
+    roles = [name for name in (first.group, first.source) if name is not None]
+    sources = [name for name in roles if name == first.source]
+    require_columns(frame, roles)
+    logged = ["uacr", *BIOMARKERS]
+
+    @cache
+    def prepared(columns: tuple[str, ...]) -> tuple[Preparation, np.ndarray]:
+        preparation = Preparation(log=logged, source=first.source)
+        return preparation, preparation.fit_transform(table[[*columns, *sources]])
+
+    @cache
+    def pooled() -> Network:
+        return first._train(prepared(predictors)[1], codes)
+
+    for model in models:
+        model.check_settings()
+        if model.strategy == "logistic":
+            require_columns(frame, FLOOR)
+        used = frame[FLOOR] if model.strategy == "logistic" else frame.drop(columns=roles)
+        table, codes = model._begin_fit(used, y)
+        if len(model.classes_) != 2:
+            raise InputError(f"y must hold two classes; it has {len(model.classes_)}.")
+        require_each_class(codes, 2, 8, "a network")
+        predictors = tuple(table)
+        needed = sources if model.strategy in BLIND else roles
+        model.kinds_ |= dict.fromkeys(needed, "attribute")
+        table = table.assign(**{name: labels(frame, name) for name in needed})
+        blind = model.strategy in BLIND
+        model.groups_ = [] if blind else _large_groups(plain_labels(table[model.group]), codes)
+        with threadpool_limits(1):
+            model.preparation_, features = prepared(predictors)
+            features = model._with_group(features, table)
+            model.networks_ = model._fit_networks(features, codes, pooled)
+        model._keep_reference(features)

@@ -1,0 +1,91 @@
+"""Save and load fitted models. The file is a skops archive, so loading it runs none of its own code."""
+
+import json
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+
+from sklearn.utils.validation import check_is_fitted
+
+from qvalidate import __version__
+from qvalidate.ckd.model import KidneyModel
+from qvalidate.errors import InputError
+from qvalidate.output import StrPath, atomic_file
+
+FORMAT_VERSION = 1
+_HEADER = "qvalidate.json"
+_MAX_UNPACKED_BYTES = 2 << 30
+
+# Beyond skops's own list, a file may name these types and no others. They are part of the format.
+_TRUSTED = [
+    "qvalidate.ckd.detection.estimator.Detector",
+    "qvalidate.ckd.networks.estimator.ProgressionModel",
+    "qvalidate.ckd.networks.network.Network",
+    "qvalidate.ckd.preparation.Preparation",
+    "qvalidate.ckd.tiers.estimator.Stratifier",
+    "collections.OrderedDict",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "numpy.dtype",
+    "sklearn.impute._iterative._ImputerTriplet",
+    "sklearn.tree._tree.Tree",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+]
+
+
+def save_model(model: KidneyModel, path: StrPath) -> None:
+    """Write a fitted model. It is made from patients' data and may hold their rows: keep it safe."""
+    import skops.io
+
+    check_is_fitted(model)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "qvalidate": __version__,
+        "scikit-learn": version("scikit-learn"),
+    }
+    with atomic_file(path) as scratch:
+        skops.io.dump(model, scratch, compression=zipfile.ZIP_DEFLATED)
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.writestr(_HEADER, json.dumps(header))
+
+
+def _check_header(path: StrPath) -> None:
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file. Give the file that --save-model wrote.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > _MAX_UNPACKED_BYTES:
+                raise ValueError("too large")
+            header = json.loads(archive.read(_HEADER))
+        is_later = header["format_version"] > FORMAT_VERSION
+        written_with = header["scikit-learn"].split(".")[:2] if not is_later else []
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, AttributeError):
+        raise InputError(f"{path} is not a model that --save-model wrote, or is damaged.") from None
+    if is_later:
+        raise InputError(
+            f"{path} has format_version {header['format_version']}, but this qvalidate reads up to "
+            f"{FORMAT_VERSION}. Upgrade qvalidate."
+        )
+    if written_with != version("scikit-learn").split(".")[:2]:
+        raise InputError(
+            f"{path} was fitted with scikit-learn {header['scikit-learn']}, and another release may "
+            "predict differently from it. Install that release, or fit the model again."
+        )
+
+
+def load_model(path: StrPath) -> KidneyModel:
+    """Read a model that `save_model` wrote. A file that names any other type is refused."""
+    _check_header(path)
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    try:
+        model = skops.io.load(path, trusted=_TRUSTED)
+    except UntrustedTypesFoundException:
+        raise InputError(f"{path} holds objects that no qvalidate model has. Not loaded.") from None
+    except Exception as error:  # Each library that rebuilds a part has its own errors.
+        raise InputError(f"{path} is damaged. Copy it again, or fit the model again.") from error
+    if not isinstance(model, KidneyModel):
+        raise InputError(f"{path} does not hold a kidney model.")
+    return model

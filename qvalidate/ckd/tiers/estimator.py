@@ -1,0 +1,109 @@
+"""Tuned XGBoost for ordered tiers."""
+
+import re
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from qvalidate import limits
+from qvalidate.ckd.columns import Table, check_choice, load
+from qvalidate.ckd.model import KidneyModel, tree_explainer, tree_shap
+from qvalidate.ckd.preparation import Preparation
+from qvalidate.ckd.sample import require_each_class
+from qvalidate.ckd.tiers import search as searches
+from qvalidate.errors import InputError
+
+_SKEWED = re.compile(r"urc_num|scr|creatinine.*", re.IGNORECASE)
+
+
+def new_preparation(table: pd.DataFrame) -> Preparation:
+    """Red cells and creatinine are logged; they and eGFR also get k-means bins."""
+    numbers = list(table.select_dtypes("number"))
+    skewed = [name for name in numbers if _SKEWED.fullmatch(name)]
+    filtration = [name for name in numbers if name.casefold().startswith("egfr")]
+    return Preparation("neighbours", log=skewed, bins=skewed + filtration)
+
+
+def prepare_folds(table: pd.DataFrame, y: np.ndarray, folds: int, seed: int) -> list[searches.Fold]:
+    return searches.prepare_folds(table, y, partial(new_preparation, table), folds, seed)
+
+
+class Stratifier(KidneyModel):
+    """XGBoost for three or more tiers, tuned for macro-F1 by cross-validation.
+
+    search: tpe, grid, random or evolutionary.
+
+    After `fit`, `best_params_` and `best_score_` hold the choice, and `history_` every trial.
+    The fitted imputer holds the training rows.
+    """
+
+    def __init__(
+        self, search: str = "tpe", *, trials: int = 20, folds: int = 3, seed: int = 1
+    ) -> None:
+        self.search = search
+        self.trials = trials
+        self.folds = folds
+        self.seed = seed
+
+    def check_settings(self, rows: int) -> None:
+        check_choice("search", self.search, searches.SEARCHES)
+        limits.check_count("trials", self.trials, 1, limits.MAX_CKD_TRIALS)
+        limits.check_count("folds", self.folds, 2, limits.MAX_CKD_FOLDS)
+        if rows > limits.MAX_CKD_TIER_ROWS:
+            raise InputError(
+                f"Tiers can be fitted to {limits.MAX_CKD_TIER_ROWS:,} people at most; the table "
+                f"has {rows:,}. Draw a sample."
+            )
+
+    def fit(self, X: Table, y: Any) -> Self:
+        frame = load(X)
+        self.check_settings(len(frame))
+        table, codes = self._begin_fit(frame, y)
+        if not 3 <= len(self.classes_) <= limits.MAX_CKD_TIERS:
+            raise InputError(
+                f"y must hold 3 to {limits.MAX_CKD_TIERS} tiers; it has {len(self.classes_)}."
+            )
+        require_each_class(codes, 0, self.folds, f"a search over {self.folds} folds")
+        with threadpool_limits(1):
+            folds = prepare_folds(table, codes, self.folds, self.seed)
+            tuning = searches.tune(folds, self.search, self.trials, self.seed)
+            self.preparation_ = new_preparation(table)
+            features = self.preparation_.fit_transform(table)
+            self.classifier_ = searches.classifier(tuning.settings, self.seed).fit(features, codes)
+        self.best_params_, self.best_score_ = tuning.settings, tuning.score
+        self.trials_, self.cpu_seconds_ = tuning.history.to_dict("list"), tuning.cpu_seconds
+        self._keep_reference(features)
+        return self
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        return pd.DataFrame(self.trials_)
+
+    def interactions(self, features: np.ndarray) -> pd.DataFrame:
+        """Each pair of predictors' mean absolute SHAP interaction, over people and tiers."""
+        values = tree_explainer(self.classifier_).shap_interaction_values(features)
+        blocks = list(self.blocks().items())
+        pairs = [
+            # The matrix is symmetric, and each half holds half of the interaction.
+            (first, second, 2 * np.abs(values[:, rows][:, :, columns].sum(axis=(1, 2))).mean())
+            for at, (first, rows) in enumerate(blocks)
+            for second, columns in blocks[at + 1 :]
+        ]
+        table = pd.DataFrame(pairs, columns=["predictor", "with", "mean_abs_interaction"])
+        return table.sort_values("mean_abs_interaction", ascending=False, ignore_index=True)
+
+    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+        return softmax(self._output(features), axis=1)
+
+    def _output(self, features: np.ndarray) -> np.ndarray:
+        return self.classifier_.predict(features, output_margin=True).astype(float)
+
+    def _shap(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return tree_shap(self.classifier_, features)
+
+    def _scale(self) -> str:
+        return "tier's score before the softmax"
