@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from qvalidate.cohort import dictionary
+
 _REFUSALS = ("Do not know", "Prefer not to answer")
 LEVELS = {
     "sex": ("male", "female"),
@@ -56,7 +58,9 @@ _EDGES = {
 
 def levels(name: str) -> tuple[str, ...]:
     """The levels of a cohort column, in order."""
-    return LEVELS[name]
+    if name == "country":
+        return ("England", "Scotland", "Wales")
+    return LEVELS.get(name) or dictionary()[name].levels
 
 
 def categorical(name: str, labels: ArrayLike) -> pd.Categorical:
@@ -67,3 +71,8 @@ def categorical(name: str, labels: ArrayLike) -> pd.Categorical:
 def band(name: str, values: ArrayLike) -> pd.Categorical:
     """The attribute that groups these numbers."""
     return pd.cut(np.asarray(values), _EDGES[name], labels=levels(name), include_lowest=True)
+
+
+def in_cohort_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Put the columns in the data dictionary's order, with any others last."""
+    return table[list(dict.fromkeys([*(name for name in dictionary() if name in table), *table]))]
