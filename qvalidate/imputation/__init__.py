@@ -1,0 +1,6 @@
+"""Multiple imputation by chained equations, and Rubin's rules."""
+
+from qvalidate.imputation.result import Imputations
+from qvalidate.imputation.typed import check_settings, impute_typed
+
+__all__ = ["Imputations", "check_settings", "impute_typed"]

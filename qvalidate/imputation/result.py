@@ -1,0 +1,115 @@
+"""Completed data sets, and the diagnostics by which to judge them."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import cached_property
+from typing import overload
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.imputation.terms import EVERY_MODEL, Chain, SetAside, Terms, Variable
+
+_TRACE_COLUMNS = ["variable", "level", "imputation", "iteration", "n", "mean", "sd"]
+_SUMMARY_COLUMNS = ["variable", "level", "source", "n", "count", "share"]
+_SUMMARY_COLUMNS += ["mean", "sd", "q1", "median", "q3"]
+
+
+class Imputations(Sequence[pd.DataFrame]):
+    """A sequence of completed tables. Only imputed cells are stored; a table is built on demand.
+
+    `incomplete` marks the rows with an imputed cell, and `methods` names each imputed column's
+    method. `traces`, `summary` and `set_aside` are tables of diagnostics.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        terms: Terms,
+        chains: Sequence[Chain],
+        unused: Sequence[SetAside] = (),
+    ) -> None:
+        self._table, self._chains = table, chains
+        self._targets = terms.targets
+        self._imputed = terms.targets + [v for v in terms.constants if len(v.recipients)]
+        self.methods = {variable.name: variable.method for variable in self._imputed}
+        self.incomplete = np.zeros(len(table), bool)
+        for variable in self._imputed:
+            self.incomplete[variable.recipients] = True
+        constants = [SetAside(EVERY_MODEL, v.name, "constant") for v in terms.constants]
+        notes = [*unused, *constants, *(note for chain in chains for note in chain.set_aside)]
+        self.set_aside = pd.DataFrame(
+            [astuple(note) for note in dict.fromkeys(notes if self._imputed else unused)],
+            columns=["variable", "predictor", "reason"],
+        )
+
+    def __len__(self) -> int:
+        return len(self._chains)
+
+    @overload
+    def __getitem__(self, index: int) -> pd.DataFrame: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[pd.DataFrame]: ...
+    def __getitem__(self, index: int | slice) -> pd.DataFrame | list[pd.DataFrame]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        chain = self._chains[index]
+        completed = self._table.copy()
+        for variable in self._imputed:
+            source = np.arange(len(completed))
+            source[variable.recipients] = _lenders(variable, chain)
+            column = self._table[variable.name]
+            completed[variable.name] = column.take(source).set_axis(column.index)
+        return completed
+
+    def __repr__(self) -> str:
+        return (
+            f"<{len(self)} imputations of {len(self._table):,} rows: "
+            f"{len(self.methods)} columns filled in {self.incomplete.sum():,} rows>"
+        )
+
+    @cached_property
+    def traces(self) -> pd.DataFrame:
+        """The mean and SD of the `n` imputed values at each iteration; a level's mean is its share."""
+        rows = []
+        for target in self._targets:
+            people = len(target.recipients)
+            for imputation, chain in enumerate(self._chains, 1):
+                for iteration, values in enumerate(chain.traces[target.name], 1):
+                    when = (imputation, iteration, people)
+                    if not target.levels:
+                        rows.append((target.name, "", *when, *values))
+                        continue
+                    shares = list(zip(target.levels, values, strict=True))
+                    for level, share in shares[1:] if len(shares) == 2 else shares:
+                        rows.append((target.name, level, *when, share, np.nan))
+        return pd.DataFrame(rows, columns=_TRACE_COLUMNS)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Observed against imputed values. `n` and `count` are people in one data set."""
+        rows = []
+        for variable in self._imputed:
+            imputed = np.concatenate([_lenders(variable, chain) for chain in self._chains])
+            rows += _describe(variable, "observed", variable.values[variable.observed], 1)
+            rows += _describe(variable, "imputed", variable.values[imputed], len(self))
+        return pd.DataFrame(rows, columns=_SUMMARY_COLUMNS)
+
+
+def _lenders(variable: Variable, chain: Chain) -> np.ndarray:
+    if variable.constant:
+        return np.full(len(variable.recipients), variable.observed.argmax())
+    return chain.lenders[variable.name]
+
+
+def _describe(variable: Variable, source: str, values: np.ndarray, copies: int) -> list[dict]:
+    row = {"variable": variable.name, "level": "", "source": source, "n": len(values) // copies}
+    if variable.levels:
+        counts = np.bincount(values, minlength=len(variable.levels))
+        return [
+            row | {"level": level, "count": count / copies, "share": count / len(values)}
+            for level, count in zip(variable.levels, counts, strict=True)
+        ]
+    quartiles = zip(("q1", "median", "q3"), np.quantile(values, [0.25, 0.5, 0.75]), strict=True)
+    spread = values.std(ddof=1) if len(values) > 1 else np.nan
+    return [row | {"mean": values.mean(), "sd": spread, **dict(quartiles)}]
