@@ -8,7 +8,9 @@ import sys
 import typer
 
 from qvalidate import __version__
+from qvalidate.cli import ukb
 from qvalidate.cli.score import score
+from qvalidate.cli.simulate import simulate
 from qvalidate.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(score)
+app.command()(simulate)
+app.add_typer(ukb.app, name="ukb")
 
 
 def _show_version(asked: bool) -> None:

@@ -124,7 +124,7 @@ def _baseline(people: pd.DataFrame) -> pd.DataFrame:
         sex=categorical("sex", np.where(people["male"], "male", "female")),
         ethnicity=grouped("ethnicity", "background", 21000, "ethnicity"),
         smoking=categorical("smoking", smoking),
-        sbp_sd=(people["first_sbp"] - people["second_sbp"]).abs() / np.sqrt(2),
+        sbp_sd=np.sqrt((people["first_sbp"] - people["second_sbp"]) ** 2 / 2),
         chol_hdl_ratio=people["cholesterol"] / people["hdl"],
         fasting_glucose=people["glucose"],
         **people[list(FLAGS)].astype(float),

@@ -6,47 +6,16 @@ from numpy.typing import ArrayLike
 
 from qvalidate.cohort import dictionary
 
-_REFUSALS = ("Do not know", "Prefer not to answer")
-LEVELS = {
-    "sex": ("male", "female"),
-    "age_group": ("35 to 45", "46 to 55", "56 to 65", "66 to 75"),
-    "ethnic_group": (
-        "White",
-        "Mixed",
-        "Asian or Asian British",
-        "Black or Black British",
-        "Chinese",
-        "Other ethnic group",
-        *_REFUSALS,
-    ),
-    "immigrant": ("Born in the UK", "Born outside the UK", *_REFUSALS),
-    "townsend_group": (
-        "Least deprived (up to -4)",
-        "Less deprived (-4 to -2)",
-        "More deprived (-2 to 1)",
-        "Most deprived (over 1)",
-    ),
-    "imd_group": ("0 to 20", "Over 20 to 40", "Over 40 to 60", "Over 60 to 80", "Over 80 to 100"),
-    "income": (
-        "Less than 18,000",
-        "18,000 to 30,999",
-        "31,000 to 51,999",
-        "52,000 to 100,000",
-        "Greater than 100,000",
-        *_REFUSALS,
-    ),
-    "education": (
-        "Degree",
-        "NVQ, HND or HNC",
-        "Other professional",
-        "A level",
-        "O level or GCSE",
-        "CSE",
-        "None of these",
-        "Prefer not to answer",
-    ),
-}
-ATTRIBUTES = tuple(LEVELS)
+ATTRIBUTES = (
+    "sex",
+    "age_group",
+    "ethnic_group",
+    "immigrant",
+    "townsend_group",
+    "imd_group",
+    "income",
+    "education",
+)
 
 # Each band includes its upper edge, and the first its lower edge too.
 _EDGES = {
@@ -60,7 +29,7 @@ def levels(name: str) -> tuple[str, ...]:
     """The levels of a cohort column, in order."""
     if name == "country":
         return ("England", "Scotland", "Wales")
-    return LEVELS.get(name) or dictionary()[name].levels
+    return dictionary()[name].levels
 
 
 def categorical(name: str, labels: ArrayLike) -> pd.Categorical:

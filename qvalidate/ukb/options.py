@@ -1,4 +1,4 @@
-"""The choices that a derivation makes, checked in one place for the library, command and studies."""
+"""The choices that a derivation makes, checked once for the library, commands and studies."""
 
 from datetime import date
 from pathlib import Path

@@ -1,0 +1,115 @@
+"""Write the synthetic cohort to disk a block at a time."""
+
+import csv
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from qvalidate.cohort import write_table
+from qvalidate.cohort.write import check_destination, separator_for
+from qvalidate.errors import InputError, suggestion
+from qvalidate.output import StrPath, atomic_file, atomic_folder
+from qvalidate.simulate.answers import fill_fields
+from qvalidate.simulate.history import invent_history
+from qvalidate.simulate.layouts import LAYOUTS, Layout, ParticipantTable
+from qvalidate.simulate.record_tables import COLUMNS, record_tables
+from qvalidate.simulate.truth import Block, Truth, blocks, cohort
+from qvalidate.ukb.fields import REPLACED_BY
+from qvalidate.ukb.tables import load_tables
+
+logger = logging.getLogger(__name__)
+
+
+def write(
+    path: StrPath,
+    n: int,
+    layout: str = "tidy",
+    seed: int = 1,
+    *,
+    over_prediction: float = Truth.over_prediction,
+    subgroup_over_prediction: float = Truth.subgroup_over_prediction,
+) -> None:
+    """Write `cohort(n, seed)`, or a raw export from which `qvalidate.ukb.derive` gives it.
+
+    For the layouts with several files, split, records and legacy-records, `path` is a folder.
+    """
+    truth = Truth(over_prediction, subgroup_over_prediction)
+    if layout == "tidy":
+        check_destination(path)
+        write_table(cohort(n, seed, **vars(truth)), path)
+        return
+    if layout not in LAYOUTS:
+        known = ["tidy", *LAYOUTS]
+        raise InputError(
+            f"There is no layout '{layout}'.{suggestion(layout, known)} "
+            f"Choose from {', '.join(known)}."
+        )
+    chosen, people = LAYOUTS[layout], blocks(n, seed, truth)
+    logger.info("Writing a synthetic export of %s people", f"{n:,}")
+    if chosen.files != "one":
+        with atomic_folder(path) as folder:
+            _write_files(folder, _participant_files(chosen), chosen, people, ",")
+    elif separator := separator_for(path):
+        with atomic_file(path) as file:
+            _write_files(file.parent, {file.name: _fields(chosen)}, chosen, people, separator)
+    else:
+        raise InputError(f"An export is text, so {path} must end in .csv, .tsv or .tab (or .gz).")
+
+
+def _fields(layout: Layout) -> list[int]:
+    fields = load_tables().fields
+    if layout.names == "titles":
+        fields = fields[~fields["title"].duplicated()]
+    return list(fields.index)
+
+
+def _participant_files(layout: Layout) -> dict[str, list[int]]:
+    fields, replaced = _fields(layout), set().union(*REPLACED_BY.values())
+    files = {"participant.csv": [field for field in fields if field not in replaced]}
+    if layout.files == "split":
+        files["participant_linked.csv"] = [field for field in fields if field in replaced]
+    return files
+
+
+def _write_files(
+    folder: Path,
+    files: dict[str, list[int]],
+    layout: Layout,
+    people: Iterator[Block],
+    separator: str,
+) -> None:
+    tables = {name: ParticipantTable(layout, fields, separator) for name, fields in files.items()}
+    headers = {name: table.header() for name, table in tables.items()}
+    if layout.files == "records":
+        headers |= {f"{name}.csv": columns for name, columns in COLUMNS.items()}
+    with ExitStack() as stack:
+        streams = {name: stack.enter_context(pa.output_stream(folder / name)) for name in headers}
+        for name, header in headers.items():
+            line = io.StringIO()
+            csv.writer(line, delimiter=separator, lineterminator="\n").writerow(header)
+            streams[name].write(line.getvalue().encode())
+        for block in people:
+            history = invent_history(block)
+            fields = fill_fields(block, history)
+            for name, table in tables.items():
+                cells = table.cells(block.people["id"].to_numpy(), fields)
+                streams[name].write(_lines(cells, separator))
+            if layout.files == "records":
+                records = record_tables(block, history, fields, layout.names == "legacy")
+                for name, cells in records.items():
+                    streams[f"{name}.csv"].write(_lines(cells, separator))
+
+
+def _lines(cells: list[pa.Array], separator: str) -> pa.Buffer | bytes:
+    if not len(cells[0]):
+        return b""
+    last = pc.binary_join_element_wise(cells[-1], "\n", "")
+    lines = pc.binary_join_element_wise(*cells[:-1], last, separator)
+    _, offsets, text = lines.buffers()
+    return text[: np.frombuffer(offsets, np.int32)[len(lines)]]

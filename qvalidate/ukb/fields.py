@@ -1,0 +1,127 @@
+"""Which fields a derivation reads, and the list to ask UK Biobank's platform for."""
+
+from pathlib import Path
+
+from qvalidate.errors import InputError, raise_problems
+from qvalidate.output import StrPath
+from qvalidate.ukb.headers import DEATH_FIELDS, RECORD_TABLES, Header, parse_name
+from qvalidate.ukb.options import DeriveOptions, check_options
+from qvalidate.ukb.tables import Tables, first_occurrence_fields, load_tables, read_text_table
+
+# Code system -> its fields of codes and of their dates.
+ANY_POSITION = {"icd10": (41270, 41280), "icd9": (41271, 41281), "opcs4": (41272, 41282)}
+MAIN_POSITION = {"icd10": (41202, 41262), "icd9": (41203, 41263), "opcs4": (41200, 41260)}
+
+_STAND_INS = {21003: {21022}, 22189: {189}, 21001: {50, 21002}}
+_RETIRED = 189  # Asking for a field that a project lacks fails the whole export.
+
+
+def _hospital_fields(*systems: str) -> set[int]:
+    return {field for pairs in (ANY_POSITION, MAIN_POSITION) for s in systems for field in pairs[s]}
+
+
+REPLACED_BY = {
+    "hesin_diag": _hospital_fields("icd10", "icd9"),
+    "hesin_oper": _hospital_fields("opcs4"),
+    "death": {40000},
+    "death_cause": {40001, 40002},
+}
+
+
+def _with_need(tables: Tables, *needs: str) -> set[int]:
+    return set(tables.fields.index[tables.fields["need"].isin(needs)])
+
+
+def _required(headers: list[Header], tables: Tables, options: DeriveOptions) -> set[int]:
+    """The fields that the options call for, and that no record table replaces."""
+    fields = _with_need(tables, "required")
+    if options.diagnosis_position == "primary":
+        fields = fields.union(*MAIN_POSITION.values()) - {40002}
+    if options.first_occurrences:
+        fields.update(first_occurrence_fields(tables))
+    if options.procedures == "none":
+        fields -= _hospital_fields("opcs4")
+    return fields.difference(*(REPLACED_BY.get(header.table, ()) for header in headers))
+
+
+def absent_fields(headers: list[Header], tables: Tables, options: DeriveOptions) -> list[str]:
+    """Describe each required field that no file holds or stands in for."""
+    present = {name for header in headers for name in header.columns}
+    return [
+        tables.describe(field)
+        for field in sorted(_required(headers, tables, options))
+        if field not in present and not _STAND_INS.get(field, {field}) <= present
+    ]
+
+
+def choose_columns(headers: list[Header], tables: Tables, options: DeriveOptions) -> None:
+    """Narrow each header to the columns to read, or raise one error for all that is absent."""
+    records = {header.table for header in headers}
+    wanted = _required(headers, tables, options) | _with_need(tables, "if_present")
+    problems = []
+    if absent := absent_fields(headers, tables, options):
+        problems.append(
+            f"The export lacks {len(absent)} required field{'s' * (len(absent) > 1)}: "
+            f"{'; '.join(absent)}. An absent field cannot be read as 'no disease'. Export what "
+            "`qvalidate ukb fields` lists, and give every file."
+        )
+    if records & {"hesin_diag", "hesin_oper"} and "hesin" not in records:
+        problems.append("hesin_diag and hesin_oper take their dates from hesin. Give that too.")
+    if "hesin" in records and not records & {"hesin_diag", "hesin_oper"}:
+        problems.append("hesin holds no codes. Give hesin_diag too, or leave it out.")
+
+    for header in headers:
+        names: set = wanted
+        if header.table in RECORD_TABLES:
+            names = set(RECORD_TABLES[header.table])
+            if options.diagnosis_position == "primary" and header.table not in ("hesin", "death"):
+                names.add("level")
+            if lacking := sorted(names - set(header.columns)):
+                problems.append(f"{header.path} lacks {', '.join(lacking)}. Export them too.")
+        header.columns = {n: at for n, at in header.columns.items() if n == "eid" or n in names}
+        problems += [
+            f"{header.path} has two columns for {name}. Remove one, or export with field names: "
+            "some fields share a title."
+            for name in header.columns
+            if name in header.repeated
+        ]
+    raise_problems(problems)
+
+
+def column_slots(tables: Tables, field: int, lists: bool = True) -> list[tuple[int, int | None]]:
+    """The instance and array slot of each of a field's baseline columns; None if it has one."""
+    row = tables.fields.loc[field]
+    one_column = row["array_size"] == 1 or (lists and row["one_cell"])
+    return [
+        (instance, slot)
+        for instance in range(row["instances"] if field in DEATH_FIELDS else 1)
+        for slot in ([None] if one_column else range(row["array_size"]))
+    ]
+
+
+def platform_name(tables: Tables, field: int, instance: int, slot: int | None) -> str:
+    """A column's name on the Research Analysis Platform."""
+    visit = f"_i{instance}" if tables.fields.at[field, "instances"] else ""
+    return f"p{field}{visit}" + ("" if slot is None else f"_a{slot}")
+
+
+def field_names(dictionary: StrPath | None = None, fields: StrPath | None = None) -> list[str]:
+    """The participant columns to export: enough for a derivation with any options.
+
+    `dictionary` is the data dictionary that `dx extract_dataset -ddd` writes. With it the names
+    are exactly those of your release, whose arrays may be longer than the built-in table says.
+    """
+    tables = load_tables(check_options({"fields": fields}))
+    wanted = _with_need(tables, "required", "if_present", "option")
+    if dictionary is None:
+        return ["eid"] + [
+            platform_name(tables, field, *slot)
+            for field in sorted(wanted - {_RETIRED})
+            for slot in column_slots(tables, field)
+        ]
+    offered = read_text_table(Path(dictionary), ["entity", "name"])
+    names = offered["name"][offered["entity"] == "participant"]
+    found = {name: at[0] for name in names if (at := parse_name(name, {})) and at[0] in wanted}
+    if not found:
+        raise InputError(f"{dictionary} lists none of the fields. Give *.data_dictionary.csv.")
+    return ["eid", *found]

@@ -1,0 +1,69 @@
+"""The caveats and choices that travel with a derived cohort into its report."""
+
+import hashlib
+
+from qvalidate.ukb.export import Export
+from qvalidate.ukb.fields import absent_fields
+from qvalidate.ukb.options import DeriveOptions
+from qvalidate.ukb.tables import load_tables
+
+_CAVEATS = [
+    "The UK Biobank code lists are a reconstruction from public sources, not those of any paper. "
+    "Their model-labelled rows need clinical review, and qvalidate's developers have not run "
+    "them on real UK Biobank data.",
+    "Blood pressure variability comes from readings moments apart, whereas QRISK3 means five "
+    "years of readings. UK Biobank's HbA1c runs about 2 mmol/mol below that of primary care. The "
+    "deprivation groups mix three national indices.",
+]
+_CHOICES = {
+    "family_history": {
+        "touchscreen": "family history is heart disease in a parent or sibling at any age, which "
+        "is wider than the models' 'under 60'",
+        "none": "nobody has a family history of heart disease",
+    },
+    "statins": {
+        "named": "a statin is one named at the interview",
+        "any": "any cholesterol drug counts as a statin",
+    },
+    "procedures": {
+        "core": "the core procedure codes count",
+        "all": "the core and optional procedure codes count",
+        "none": "procedure codes do not count",
+    },
+    "diagnosis_position": {
+        "any": "an outcome's code may be in any position",
+        "primary": "an outcome's code must be the main diagnosis, the main procedure or the "
+        "underlying cause of death",
+    },
+    "first_occurrences": {
+        False: "first-occurrence fields are not used",
+        True: "first-occurrence fields add primary care and later self-report, for only part "
+        "of the cohort and period",
+    },
+}
+
+
+def describe_derivation(export: Export, options: DeriveOptions) -> list[str]:
+    """Sentences for the report. They hold no count, so they disclose nothing."""
+    dates = ", ".join(f"{day} in {country}" for country, day in options.censoring_dates.items())
+    choices = [phrases[getattr(options, name)] for name, phrases in _CHOICES.items()]
+    choices.append(f"a current smoker with no daily count is '{options.smoker_without_count}'")
+    if options.optional_codes:
+        choices.append(f"optional codes count for {', '.join(options.optional_codes)}")
+    notes = [
+        *_CAVEATS,
+        f"Follow-up was censored on {dates}.",
+        f"Choices in the derivation: {'; '.join(choices)}.",
+        f"{'A' if options.withdrawn else 'No'} list of withdrawals was applied.",
+    ]
+    for name in ("fields", "codings", "codelists"):
+        if path := getattr(options, name):
+            digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+            notes.append(f"{path.name} (SHA-256 {digest}) changed the built-in {name} table.")
+    headers = [source.header for source in export.sources]
+    if waived := absent_fields(headers, load_tables(), options):
+        notes.append(
+            f"Fields that are normally required were not read, so what they record is missed: "
+            f"{'; '.join(waived)}."
+        )
+    return notes

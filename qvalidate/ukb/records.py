@@ -1,0 +1,210 @@
+"""Dated hospital records and deaths, from the summary fields or from the record tables."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from qvalidate.errors import InputError
+from qvalidate.ukb import values
+from qvalidate.ukb.codes import CodeLists, bits, plain_code
+from qvalidate.ukb.export import Export, Items, Source
+from qvalidate.ukb.fields import ANY_POSITION, MAIN_POSITION
+from qvalidate.ukb.options import DeriveOptions
+from qvalidate.ukb.tables import first_occurrence_fields
+
+_RECORD_COLUMN = {
+    "icd10": ("hesin_diag", "diag_icd10"),
+    "icd9": ("hesin_diag", "diag_icd9"),
+    "opcs4": ("hesin_oper", "oper4"),
+}
+_LEVELS = {1: ("prim", "main", "under"), 2: ("second", "contrib"), 3: ("extern",)}
+
+
+class Records(NamedTuple):
+    """Coded records. `day` is NaN where there is no date, and `concepts` is a set of bits."""
+
+    person: np.ndarray
+    day: np.ndarray
+    concepts: np.ndarray
+
+    def where(self, mask: np.ndarray) -> "Records":
+        return Records(*(array[mask] for array in self))
+
+
+def combined(parts: list[Records]) -> Records:
+    none = Records(np.zeros(0, np.int32), np.zeros(0), np.zeros(0, np.int64))
+    return Records(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Deaths:
+    """`day` is infinite for the living, and NaN for a death without a date."""
+
+    day: np.ndarray
+    causes: np.ndarray
+
+
+class RecordReader:
+    """Gives the same records whichever form the export has."""
+
+    def __init__(self, export: Export, lists: CodeLists, options: DeriveOptions) -> None:
+        self.export, self.lists, self.options = export, lists, options
+        self._episodes: pd.Series | None = None
+
+    def hospital(self, system: str, main_only: bool = False) -> Records:
+        """Hospital records. Only the first record of each of a person's codes has its concepts."""
+        table, column = _RECORD_COLUMN[system]
+        if self.export.records(table):
+            records = self._from_table(table, column, system, main_only)
+            what = f"{column} in {table}"
+        else:
+            code_field, date_field = (MAIN_POSITION if main_only else ANY_POSITION)[system]
+            records = self._from_fields(code_field, date_field, system)
+            what = f"field {self.export.tables.describe(code_field)}"
+        _check_well_formed(records.concepts, what, system)
+        if _too_many(undated := np.count_nonzero(np.isnan(records.day)), len(records.day)):
+            raise InputError(
+                f"{undated:,} of the {len(records.day):,} codes of {what} have no date. Export "
+                "all of their date columns, or the whole of hesin, from the same release."
+            )
+        return records
+
+    def _from_fields(self, code_field: int, date_field: int, system: str) -> Records:
+        codes = self._codes(code_field, system)
+        dates = self.export.dates(date_field)
+        # Lay each person's slots end to end, which pairs codes with dates without a search.
+        slots = np.zeros(len(self.export.ids), np.int32)
+        for items in (codes, dates):
+            np.maximum.at(slots, items.person, items.slot.astype(np.int32) + 1)
+        start = np.cumsum(slots) - slots
+        days = np.full(slots.sum(), np.nan)
+        days[start[dates.person] + dates.slot] = dates.value
+        day = days[start[codes.person] + codes.slot]
+        spare = np.count_nonzero(~np.isnan(days)) - np.count_nonzero(~np.isnan(day))
+        if _too_many(spare, len(dates.value)):
+            raise InputError(
+                f"{spare:,} dates in field {date_field} have no code in field {code_field}. They "
+                "pair by position, so give the codes whole and in their exported order."
+            )
+        return Records(codes.person, day, codes.value)
+
+    def _codes(self, field: int, system: str) -> Items:
+        items = self.export.items(field, partial(self.lists.match, system=system))
+        return items._replace(value=items.value.astype(np.int64, copy=False))
+
+    def _from_table(self, table: str, column: str, system: str, main_only: bool) -> Records:
+        numbering: dict[str | None, int] = {}
+
+        def number(texts: pa.Array) -> np.ndarray:
+            codes = (plain_code(text, system) for text in texts.to_pylist())
+            return np.array([numbering.setdefault(c, len(numbering)) for c in codes], np.int32)
+
+        parts, codes = [], []
+        for source in self.export.records(table):
+            code = source.column(column, number, -1)
+            kept = (code >= 0) & _rows_to_use(source, main_only)
+            day = self._episode_days(source, kept)
+            if "opdate" in source.cells:
+                own = source.column("opdate", source.dates, np.nan)[kept]
+                day = np.where(np.isnan(own), day, own)
+            concepts = source.column(column, partial(self.lists.match, system=system), 0)
+            parts.append(Records(source.person[kept], day, concepts[kept]))
+            codes.append(code[kept])
+        records, code = combined(parts), np.concatenate(codes)
+        # The summary fields hold only each code's first date, and both forms must agree.
+        listed = np.flatnonzero((records.concepts != 0) & (records.concepts != bits("malformed")))
+        listed = listed[np.argsort(records.day[listed], kind="stable")]
+        keys = Items(records.person[listed], code[listed], listed).keys
+        records.concepts[listed[pd.Index(keys).duplicated()]] = 0
+        return records
+
+    def _episode_days(self, source: Source, rows: np.ndarray) -> np.ndarray:
+        if self._episodes is None:
+            self._episodes = pd.concat(map(_episode_starts, self.export.records("hesin")))
+            if not self._episodes.index.is_unique:
+                raise InputError("hesin repeats an eid and ins_index. Give each episode once.")
+        at = self._episodes.index.get_indexer(_episode_keys(source)[rows])
+        return np.append(self._episodes.to_numpy(), np.nan)[at]
+
+    def first_occurrences(self) -> Records:
+        """UK Biobank's own first dates, which draw on primary care too."""
+        parts = []
+        if self.options.first_occurrences:
+            for field in first_occurrence_fields(self.export.tables):
+                dates = self.export.dates(field)
+                concepts = self.lists.codes["first_occurrence"].get(str(field), 0)
+                parts.append(Records(dates.person, dates.value, np.full(len(dates.slot), concepts)))
+        return combined(parts)
+
+    def deaths(self) -> Deaths:
+        """The earliest date and all the causes on a person's one or two certificates."""
+        export, main_only = self.export, self.options.diagnosis_position == "primary"
+        dated = [
+            (source.person, source.column("date_of_death", source.dates, np.nan))
+            for source in export.records("death")
+        ] or [export.dates(40000)[::2]]
+        match = partial(self.lists.match, system="icd10")
+        caused = [
+            (person, source.column("cause_icd10", match, 0))
+            for source in export.records("death_cause")
+            for person in [np.where(_rows_to_use(source, main_only), source.person, -1)]
+        ] or [self._codes(field, "icd10")[::2] for field in (40001, 40002)[: 2 - main_only]]
+        _check_well_formed(
+            np.concatenate([codes for _, codes in caused]), "the causes of death", "icd10"
+        )
+
+        # The extra last place takes the rows of people who are left out.
+        day = np.full(len(export.ids) + 1, np.inf)
+        causes = np.zeros(len(day), np.int64)
+        for person, days in dated:
+            np.fmin.at(day, person, days)
+        for person, concepts in caused:
+            np.bitwise_or.at(causes, person, concepts)
+        for person, _ in (*dated, *caused):
+            day[person[np.isinf(day[person])]] = np.nan
+        return Deaths(day[:-1], causes[:-1])
+
+
+def _too_many(count: int, total: int) -> bool:
+    """A few odd records are normal, and are reported. Many mean a faulty export."""
+    return count > max(100, total / 50)
+
+
+def _check_well_formed(concepts: np.ndarray, what: str, system: str) -> None:
+    if (count := np.count_nonzero(concepts == bits("malformed"))) > len(concepts) / 1000:
+        raise InputError(
+            f"{count:,} values of {what} are not {system} codes. Each must be a code or start "
+            "with one, and a list needs | between its codes. Use the export as it was written."
+        )
+
+
+def _episode_keys(source: Source) -> np.ndarray:
+    episode = source.column("ins_index", values.identifiers, -1)
+    if ((episode < 0) | (episode >= 2**31))[source.named].any():
+        raise InputError(f"{source.header.path} has a row without a valid ins_index. Remove it.")
+    return Items(source.person, episode, episode).keys
+
+
+def _episode_starts(source: Source) -> pd.Series:
+    start, admitted = (source.column(n, source.dates, np.nan) for n in ("epistart", "admidate"))
+    days = pd.Series(np.where(np.isnan(start), admitted, start), _episode_keys(source))
+    return days[source.person >= 0]
+
+
+def _levels(texts: pa.Array) -> np.ndarray:
+    found = []
+    for index, text in enumerate(texts.to_pylist()):
+        named = (level for level, starts in _LEVELS.items() if text.lower().startswith(starts))
+        if (level := next(named, values.whole_number(text))) not in _LEVELS:
+            raise values.UnreadableError(index, "is not 1, 2 or 3. Export it as codes")
+        found.append(level)
+    return np.array(found, np.int8)
+
+
+def _rows_to_use(source: Source, main_only: bool) -> np.ndarray:
+    known = source.person >= 0
+    return known & (source.column("level", _levels, 0) == 1) if main_only else known

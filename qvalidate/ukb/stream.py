@@ -1,0 +1,151 @@
+"""Stream chosen columns of a wide text file, keeping only the cells that hold something."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from qvalidate.cohort import TextLayout, text_layout
+from qvalidate.cohort.cells import tidy
+from qvalidate.errors import InputError
+
+_BLOCK_BYTES = 8 << 20
+_LIST_ITEM = r"""\s*("[^"]*"|'[^']*'|[^,]*)\s*,"""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cell k, in row `row[k]` and array slot `slot[k]`, holds the text `values[index[k]]`.
+
+    Most of an export is empty and the rest repeats, so each distinct text is decoded once.
+    """
+
+    row: np.ndarray
+    slot: np.ndarray
+    index: np.ndarray
+    values: pa.Array
+
+
+def open_text(path: Path) -> TextLayout:
+    """The layout of a file that the user named."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file.")
+    if path.suffix.lower() in (".parquet", ".xlsx", ".xls", ".dta", ".zip"):
+        raise InputError(f"{path} is not a text file. Save it as CSV or TSV.")
+    return text_layout(path)
+
+
+def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
+    """Yield the columns at these positions as text, each named by its position."""
+    numbered = replace(layout, names=tuple(map(str, range(len(layout.names)))))
+    wanted = [str(position) for position in positions]
+    convert = arrow_csv.ConvertOptions(
+        include_columns=wanted,
+        column_types=dict.fromkeys(wanted, pa.string()),
+        null_values=["", "NA"],
+        strings_can_be_null=True,
+    )
+    read = numbered.read_options(block_size=_BLOCK_BYTES, use_threads=False)
+    try:
+        with arrow_csv.open_csv(path, read, layout.parse_options(), convert) as reader:
+            yield from reader
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        # Arrow's message quotes the row, and so a participant's data.
+        raise InputError(f"{path} {_cause(str(error))}") from None
+
+
+def _cause(message: str) -> str:
+    if found := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", message):
+        return (
+            "has {2} cells in row {0}, but {1} in its header. It may be cut short, or have "
+            "lost its quotes. Correct or remove that row, or export it again."
+        ).format(*found.groups())
+    if "Empty CSV" in message:
+        return "has no rows."
+    return "is not delimited UTF-8 text. Save it as CSV or TSV in UTF-8."
+
+
+def read_cells(
+    path: Path, layout: TextLayout, groups: Mapping[Hashable, Mapping[int, int]]
+) -> tuple[dict[Hashable, Cells], int]:
+    """Read each group of columns, given as {slot: position}. Also return the number of rows."""
+    positions = [position for group in groups.values() for position in group.values()]
+    parts: dict[Hashable, list] = {name: [] for name in groups}
+    rows = 0
+    for batch in batches(path, layout, positions):
+        columns = iter(batch.columns)
+        for name, group in groups.items():
+            used = {
+                slot: column
+                for slot, column in zip(group, columns, strict=False)
+                if column.null_count < len(batch)
+            }
+            if used:
+                parts[name].append(_filled(used, rows))
+        rows += len(batch)
+    return {name: _joined(parts.pop(name), len(groups[name]) == 1) for name in groups}, rows
+
+
+def _filled(columns: dict[int, pa.Array], first_row: int) -> tuple:
+    stacked = pa.concat_arrays(list(columns.values()))
+    at = pc.indices_nonzero(stacked.is_valid()).to_numpy().astype(np.int32)
+    column, row = np.divmod(at, len(stacked) // len(columns))
+    slots = np.array(list(columns), dtype=np.int16)
+    return row + first_row, slots[column], stacked.drop_null().dictionary_encode()
+
+
+def _joined(parts: list[tuple], one_column: bool) -> Cells:
+    if not parts:
+        none = np.zeros(0, np.int32)
+        return Cells(none, none, none, pa.array([], pa.string()))
+    rows, slots, texts = zip(*parts, strict=True)
+    text = pa.concat_arrays(texts)
+    cells = Cells(
+        np.concatenate(rows), np.concatenate(slots), text.indices.to_numpy(), text.dictionary
+    )
+    return _without_blanks(_split_lists(cells) if one_column else cells)
+
+
+def _split_lists(cells: Cells) -> Cells:
+    """Give each item of `a|b` or `["a","b"]` its own cell. Empty items keep their positions."""
+    text = pc.utf8_trim_whitespace(cells.values)
+    bracketed = pc.and_(pc.starts_with(text, "["), pc.ends_with(text, "]"))
+    if pc.any(bracketed).as_py():
+        inner = pc.utf8_trim(text, "[]")
+        if pc.any(pc.match_substring_regex(inner, r"[^,] ")).as_py():  # Labels may hold commas.
+            inner = pc.binary_join_element_wise(inner, ",", "")
+            inner = pc.replace_substring_regex(inner, _LIST_ITEM, r"\1|")
+        else:
+            inner = pc.replace_substring(inner, ",", "|")
+        text = pc.if_else(bracketed, inner, text)
+    elif not pc.any(pc.match_substring(text, "|")).as_py():
+        return cells
+    lists = pc.split_pattern(text, "|")
+    items = lists.flatten().dictionary_encode()
+    offsets = lists.offsets.to_numpy()
+    lengths = np.diff(offsets)[cells.index]
+    starts = np.cumsum(lengths, dtype=np.int32) - lengths
+    position = np.arange(lengths.sum(), dtype=np.int32) - np.repeat(starts, lengths)
+    return Cells(
+        np.repeat(cells.row, lengths),
+        np.repeat(cells.slot, lengths) + position,
+        items.indices.to_numpy()[np.repeat(offsets[cells.index], lengths) + position],
+        pc.utf8_trim(items.dictionary, "\"' "),
+    )
+
+
+def _without_blanks(cells: Cells) -> Cells:
+    values = tidy(cells.values)
+    if not values.null_count:
+        return replace(cells, values=values)
+    filled = values.is_valid().to_numpy(zero_copy_only=False)
+    keep = filled[cells.index]
+    renumbered = np.cumsum(filled, dtype=np.int32) - 1
+    return Cells(
+        cells.row[keep], cells.slot[keep], renumbered[cells.index[keep]], values.drop_null()
+    )

@@ -1,0 +1,145 @@
+"""What a derivation found, beside published figures, printed so that no small count shows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+_MIN_COUNT = 5
+# Table 1 of a study of QRISK factors in 74,780 participants (J Epidemiol Community Health).
+_PUBLISHED_PERCENT = {
+    "family_history_chd": 40.2,
+    "treated_hypertension": 12.3,
+    "type2_diabetes": 1.7,
+    "rheumatoid_arthritis": 1.2,
+    "atrial_fibrillation": 0.9,
+    "corticosteroids": 0.8,
+    "atypical_antipsychotics": 0.2,
+}
+_PUBLISHED_SBP_SD = 5.2
+# Outcome -> its exclusions, and how many of 502,131 were left in Huynh et al. 2025.
+_COHORTS = {
+    "cvd": (["cardiovascular_disease", "statins"], 405_855),
+    "diabetes": (["type1_diabetes", "type2_diabetes"], 458_700),
+    "stroke": (["stroke_or_tia", "anticoagulants"], 490_471),
+}
+_PUBLISHED_TOTAL = 502_131
+# Events and people in Parsons et al. 2023.
+_PUBLISHED_CVD = {"female": (9_295, 233_233), "male": (13_028, 170_137)}
+_SOURCES = (
+    "Published figures are for orientation, since cohorts and definitions differ. Conditions: a "
+    "study of QRISK factors in 74,780 participants (J Epidemiol Community Health). Eligible: "
+    "Huynh et al. 2025. Events by sex: Parsons et al. 2023."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """The tables hold exact counts. Printing hides counts under 5 and rounds the rest to 5."""
+
+    participants: int
+    checks: pd.DataFrame
+    conditions: pd.DataFrame
+    missing: pd.DataFrame
+    events: pd.DataFrame
+    cvd_by_sex: pd.DataFrame
+    records: pd.DataFrame
+    mean_sbp_sd: float
+
+    def __repr__(self) -> str:
+        n = self.participants
+        sections = {
+            "People": _shown(self.checks),
+            "Conditions at baseline, and the sources that show them": _shown(
+                self.conditions, "people", n
+            ),
+            "Missing values": _shown(self.missing, "people", n),
+            "Outcomes over all follow-up, in people without an exclusion": _shown(
+                self.events, "eligible", n
+            ),
+            "Cardiovascular events within ten years": _shown(
+                self.cvd_by_sex, "events", self.cvd_by_sex["eligible"]
+            ),
+            "Coded records; one without a date makes what it would decide missing": _shown(
+                self.records
+            ),
+        }
+        mean = "hidden" if np.isnan(self.mean_sbp_sd) else f"{self.mean_sbp_sd:.1f}"
+        return "\n\n".join(
+            [
+                f"Participants: {n:,}" if n >= _MIN_COUNT else f"Participants: {_count(n)}",
+                f"Counts under {_MIN_COUNT} are hidden, and the others are rounded to the nearest "
+                f"{_MIN_COUNT} so that none can be found by subtraction.",
+                *(f"{title}\n{text}" for title, text in sections.items()),
+                f"Mean blood pressure variability: {mean} mmHg (published {_PUBLISHED_SBP_SD})",
+                _SOURCES,
+            ]
+        )
+
+
+def _rounded(count: pd.Series | int) -> pd.Series:
+    return (count + _MIN_COUNT // 2) // _MIN_COUNT * _MIN_COUNT
+
+
+def _count(count: int) -> str:
+    return f"<{_MIN_COUNT}" if 0 < count < _MIN_COUNT else f"{_rounded(count):,}"
+
+
+def _shown(table: pd.DataFrame, share_of: str | None = None, total: pd.Series | int = 0) -> str:
+    if table.empty:
+        return "none"
+    shown = table.drop(columns="published_percent", errors="ignore").map(_count)
+    if share_of:
+        count = table[share_of]
+        percent = 100 * _rounded(count) / np.maximum(_rounded(total), 1)
+        hidden = (count > 0) & (count < _MIN_COUNT) | (total < _MIN_COUNT)
+        at = list(shown).index(share_of) + 1
+        shown.insert(at, "%", percent.map("{:.1f}".format).mask(hidden, ""))
+        if "published_percent" in table:
+            published = table["published_percent"]
+            shown.insert(
+                at + 1, "published %", published.map("{:.1f}".format).mask(published.isna(), "")
+            )
+    return shown.rename(columns=lambda name: name.replace("_", " ")).to_string()
+
+
+def summarise(
+    cohort: pd.DataFrame,
+    checks: dict[str, int],
+    conditions: pd.DataFrame,
+    records: dict[str, dict[str, int]],
+    certificate_only: dict[str, np.ndarray],
+) -> Summary:
+    events, eligible = {}, {}
+    for outcome, (exclusions, published) in _COHORTS.items():
+        event = cohort[f"{outcome}_event"]
+        kept = (cohort[exclusions] == 0).all(axis=1) & cohort["townsend"].notna() & event.notna()
+        eligible[outcome] = kept
+        events[outcome] = {
+            "eligible": kept.sum(),
+            "events": (kept & (event == 1)).sum(),
+            "certificate_only": (kept & certificate_only[outcome]).sum(),
+            "other_deaths": (kept & (event == 2)).sum(),
+            "published_percent": 100 * published / _PUBLISHED_TOTAL,
+        }
+    in_ten_years = (cohort["cvd_event"] == 1) & (cohort["cvd_time"] <= 10)
+    by_sex = {
+        sex: {
+            "eligible": (kept := eligible["cvd"] & (cohort["sex"] == sex)).sum(),
+            "events": (kept & in_ten_years).sum(),
+            "published_percent": 100 * cases / people,
+        }
+        for sex, (cases, people) in _PUBLISHED_CVD.items()
+    }
+    missing = cohort.isna().sum()
+    variability = cohort["sbp_sd"].dropna()
+    return Summary(
+        participants=len(cohort),
+        checks=pd.Series(checks).to_frame("people"),
+        conditions=conditions.assign(published_percent=pd.Series(_PUBLISHED_PERCENT)),
+        missing=missing[missing > 0].to_frame("people"),
+        events=pd.DataFrame.from_dict(events, orient="index"),
+        cvd_by_sex=pd.DataFrame.from_dict(by_sex, orient="index"),
+        records=pd.DataFrame.from_dict(records, orient="index"),
+        mean_sbp_sd=variability.mean() if len(variability) >= _MIN_COUNT else np.nan,
+    )
