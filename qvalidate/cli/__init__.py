@@ -9,6 +9,7 @@ import typer
 
 from qvalidate import __version__
 from qvalidate.cli import ukb
+from qvalidate.cli.doctor import doctor
 from qvalidate.cli.score import score
 from qvalidate.cli.simulate import simulate
 from qvalidate.errors import InputError
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(score)
 app.command()(simulate)
+app.command()(doctor)
 app.add_typer(ukb.app, name="ukb")
 
 

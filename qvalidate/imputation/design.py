@@ -67,12 +67,6 @@ def columns_at(columns: np.ndarray, index: slice | np.ndarray) -> np.ndarray:
     return columns[:, index] if isinstance(index, slice) else columns.take(index, axis=1)
 
 
-def classes(variable: Variable) -> np.ndarray:
-    """The levels from commonest to rarest. The first is the reference."""
-    counts = np.bincount(variable.values[variable.observed], minlength=len(variable.levels))
-    return np.argsort(-counts, kind="stable")
-
-
 class Design:
     """People are reordered so that those with nothing to impute come first."""
 
@@ -91,7 +85,7 @@ class Design:
 
         self.names += terms.competing
         dense = [column[None, self.order] for column in terms.competing.values()]
-        dense += [self._encode(v) for v in terms.complete if len(v.levels) <= 2]
+        dense += [self._encode(v) for v in terms.complete]
         self.fixed = len(self.names)
         self.rows = Rows(slice(None), cells, meaning, _stack(dense, terms.size))
 
@@ -125,12 +119,7 @@ class Design:
 
     def _lay_out_factors(self, terms: Terms, multipliers: list[str]) -> list:
         """Each factor with its columns, as levels x multipliers. One level makes the intercept."""
-        factors = terms.attributes + [
-            Factor(v.name, np.where(v.observed, v.values, 0), v.levels, interacts=False)
-            for v in terms.complete
-            if len(v.levels) > 2
-        ]
-        factors.sort(key=lambda factor: -len(factor.levels))
+        factors = sorted(terms.factors, key=lambda factor: -len(factor.levels))
         everyone = Factor("", np.zeros(terms.size, np.int8), ("",), interacts=True)
         factors.insert(1, everyone)
         laid_out = []
@@ -184,7 +173,7 @@ class Design:
         if not variable.levels:
             self.names.append(variable.name)
             return variable.standardised().astype(np.float32)[None, self.order]
-        others = classes(variable)[1:]
+        others = variable.classes()[1:]
         if len(others) == 1:
             self.names.append(variable.name)
         else:

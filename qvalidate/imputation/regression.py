@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from qvalidate.imputation.design import Design, classes, columns_at
+from qvalidate.imputation.design import Design, columns_at
 from qvalidate.imputation.precision import EXCLUDED, Gram, Precision, screened_cholesky
-from qvalidate.imputation.terms import SetAside, Variable, describes_recipients
+from qvalidate.imputation.terms import NO_SHARED_GROUP, SetAside, Variable, describes_recipients
 
 # An interaction's prior is worth one person: its SD is one residual SD, or one unit of log odds.
 # A scale estimated from the data would be near zero when most groups are alike, and would then
@@ -17,7 +17,6 @@ INTERACTION_PRIOR = 1.0
 COLLINEAR = "collinear with other predictors"
 CONSTANT = "constant"
 NO_DONORS = "no one in the group has an observed value"
-NO_SHARED_GROUP = "no group has both observed and missing values"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Regression:
         self.observed = target.observed[design.order]
         self.donors = np.flatnonzero(self.observed)
         self.recipients = design.rows.take(design.position[target.recipients])
-        self.classes = classes(target) if target.levels else np.empty(0, int)
+        self.classes = target.classes() if target.levels else np.empty(0, int)
 
         # Sums over the donors come from them or from everyone else, whichever are fewer.
         others = len(self.observed) - len(self.donors)

@@ -10,6 +10,7 @@ from qvalidate.errors import raise_problems
 from qvalidate.limits import MAX_GROUPS, MAX_LEVELS
 
 EVERY_MODEL = "all"
+NO_SHARED_GROUP = "no group has both observed and missing values"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Variable:
         spread = np.ptp(known)
         spread *= ((known - centre) / spread).std()
         return np.where(self.observed, (self.values - centre) / spread, 0.0)
+
+    def classes(self) -> np.ndarray:
+        """The levels from commonest to rarest. The first is the reference."""
+        counts = np.bincount(self.values[self.observed], minlength=len(self.levels))
+        return np.argsort(-counts, kind="stable")
 
     def examples(self) -> np.ndarray:
         """For each level, a row in which it was observed."""
@@ -68,9 +74,9 @@ class SetAside:
 class Terms:
     size: int
     targets: list[Variable]  # in the order of imputation: numbers, then categories
-    complete: list[Variable]
+    complete: list[Variable]  # numbers and flags
     constants: list[Variable]
-    attributes: list[Factor]
+    factors: list[Factor]  # attributes, and complete predictors with several levels
     outcome: dict[str, np.ndarray]  # the outcome's indicator and hazard
     competing: dict[str, np.ndarray]
 
@@ -114,17 +120,19 @@ def collect_terms(
         Factor(name, *_codes(column), interacts=True, has_main_effect=name not in incomplete)
         for name, column in ({} if attributes is None else attributes).items()
     ]
+    complete = [v for v in varying if v.name not in incomplete and not _is_attribute(v, factors)]
+    factors += [
+        Factor(v.name, v.values * v.observed, v.levels, interacts=False)
+        for v in complete
+        if len(v.levels) > 2
+    ]
     outcome, competing = _outcome_terms(time, event)
     return Terms(
         size=len(predictors),
         targets=sorted(targets, key=lambda target: bool(target.levels)),
-        complete=[
-            variable
-            for variable in varying
-            if variable.name not in incomplete and not _is_attribute(variable, factors)
-        ],
+        complete=[variable for variable in complete if len(variable.levels) <= 2],
         constants=[variable for variable in variables if variable.constant],
-        attributes=[factor for factor in factors if len(factor.levels) > 1],
+        factors=[factor for factor in factors if len(factor.levels) > 1],
         outcome=outcome,
         competing=competing,
     )

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from qvalidate import rbridge
 from qvalidate.errors import InputError
 from qvalidate.imputation.chains import run_chains
+from qvalidate.imputation.mice import run_mice
 from qvalidate.imputation.result import Imputations
 from qvalidate.imputation.terms import Chain, Terms, collect_terms
 from qvalidate.limits import MAX_IMPUTATIONS, MAX_ITERATIONS, check_count
@@ -49,6 +51,8 @@ def check_settings(
     worker_count(jobs)
     if imputer not in ("native", "r"):
         raise InputError(f"imputer must be 'native' or 'r'; got {imputer!r}.")
+    if imputer == "r":
+        rbridge.require("mice")
 
 
 def draw_chains(
@@ -56,4 +60,6 @@ def draw_chains(
 ) -> list[Chain]:
     if not terms.targets:
         return [Chain({}, {}, [])] * int(imputations)
+    if imputer == "r":
+        return run_mice(terms, int(imputations), int(iterations), seed)
     return run_chains(terms, int(imputations), int(iterations), seed, jobs)

@@ -1,0 +1,42 @@
+"""R's own estimate of the observed risk, as a check on ours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qvalidate.rbridge.session import call, require
+
+Group = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+
+
+def aalen_johansen(groups: Sequence[Group], horizon: float) -> np.ndarray:
+    """The risk of event 1 by `horizon` from `survival::survfit`, for each (time, event, weights).
+
+    A group that is empty gives NaN. Where follow-up ends early, the last estimate is carried on.
+    """
+    require("survival")
+    if not len(groups):
+        return np.empty(0)
+    tables = [_counts(*group, horizon) for group in groups]
+    return np.atleast_1d(call("aalen_johansen", groups=tables, horizon=float(horizon)))
+
+
+def _counts(
+    time: np.ndarray, event: np.ndarray, weights: np.ndarray | None, horizon: float
+) -> dict[str, np.ndarray]:
+    """The weight of each kind of exit at each distinct event time.
+
+    Censoring matters only through the events that it follows, so it is moved back to the latest.
+    That leaves every risk set as it was, and spares R a row for each censored person.
+    """
+    time = np.asarray(time, dtype=float)
+    event = np.where(time <= horizon, np.minimum(event, 2), 0).astype(np.intp)
+    times = np.unique(time[event > 0])
+    slot = np.full(len(time), len(times))
+    early = np.flatnonzero(time <= horizon)
+    slot[early] = np.searchsorted(times, time[early], side="right")
+    totals = np.bincount(3 * slot + event, weights)
+    used = np.flatnonzero(totals)
+    # Slot 0 holds those who left before any event.
+    times = np.append(times[0] - 1 if len(times) else 0.0, times)
+    return {"time": times[used // 3], "event": used % 3, "count": totals[used].astype(float)}

@@ -1,0 +1,147 @@
+"""Calls into R, which runs in a process of its own.
+
+An embedded R that is too old, half installed or out of memory ends the process that holds it.
+It also takes over Ctrl-C, and is not safe across threads or forks. A child process has none of
+these faults.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib import metadata, resources
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from qvalidate.errors import InputError
+from qvalidate.rbridge.values import Converter
+
+MINIMUM_R = "4.5"
+PACKAGES = ("survival", "mice")
+HOW_TO_GET_R = (
+    f"Install R {MINIMUM_R} or later and put it on PATH (for example: conda install -c conda-forge "
+    f'"r-base>={MINIMUM_R}" r-survival r-mice), then run this in the qvalidate folder: '
+    'pip install ".[r]"'
+)
+
+
+class RError(RuntimeError):
+    """R raised an error, or stopped."""
+
+
+class _Session:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh, as a forked child must: the R that it inherits is its parent's."""
+        self._lock = threading.Lock()
+        self._process: Any = None
+
+    def ask(self, source: str, arguments: tuple) -> tuple[bool, tuple]:
+        with self._lock:
+            try:
+                if self._process is None:
+                    self._start()
+                pickle.dump((source, arguments), self._process.stdin)
+                self._process.stdin.flush()
+                return pickle.load(self._process.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                self.stop()
+                raise RError("R stopped without answering; it may be out of memory.") from None
+            except BaseException:
+                self.stop(patience=0)  # its late answer would be taken for the next call's
+                raise
+
+    def stop(self, patience: float = 2) -> None:
+        """Give R a moment to remove its temporary folder, then end it."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        with suppress(OSError):
+            process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(patience)
+        process.kill()
+        process.wait()
+        process.stdout.close()
+
+    def _start(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        files = [
+            file for file in resources.files("qvalidate.r").iterdir() if file.name[-2:] == ".R"
+        ]
+        pickle.dump([file.read_text(encoding="utf-8") for file in files], self._process.stdin)
+
+
+_session = _Session()
+atexit.register(_session.stop)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_session.forget)
+
+
+def call(function: str, /, **arguments: Any) -> Any:
+    """Call an R function, given by name or as source, with values as its named arguments.
+
+    Arrays, Series and lists of scalars become vectors, Categoricals factors, DataFrames data
+    frames, and dicts and other lists become lists. Results come back likewise; a vector of length
+    one becomes a scalar, and a named vector a Series. The functions in `r/` are in scope.
+    """
+    require()
+    return _call(function, arguments)
+
+
+def _call(function: str, arguments: dict[str, Any]) -> Any:
+    converter = Converter()
+    worked, value = _session.ask(function, converter.encode(arguments))
+    if not worked:
+        raise RError(converter.decode(value))
+    return converter.decode(value)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    if find_spec("rpy2") is None:
+        return {}
+    found = {"rpy2": metadata.version("rpy2")}
+    with suppress(RError):
+        found |= _call("versions", {"packages": PACKAGES})
+    return found
+
+
+def versions() -> dict[str, str]:
+    """The versions of those of rpy2, R, survival and mice that can be reached."""
+    return dict(_versions())
+
+
+def problem(*packages: str) -> str | None:
+    """Why R with these packages cannot be used, and the fix; or None if it can."""
+    found = versions()
+    if "rpy2" not in found:
+        return f"rpy2 is not installed. {HOW_TO_GET_R}"
+    if "R" not in found:
+        return f"rpy2 could not start R, which is absent, too old or broken. {HOW_TO_GET_R}"
+    if absent := [package for package in packages if package not in found]:
+        return f'R lacks the package {absent[0]}. In R, run: install.packages("{absent[0]}")'
+    return None
+
+
+def available() -> bool:
+    """Whether R and its survival package can be called. Silent, and tried once a process."""
+    return problem("survival") is None
+
+
+def require(*packages: str) -> None:
+    """Raise one error that says how to get R, or these packages, if they are absent."""
+    if cause := problem(*packages):
+        raise InputError(f"This needs R, but {cause}")

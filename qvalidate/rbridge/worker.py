@@ -1,0 +1,88 @@
+"""The process in which R runs: it reads pickled calls on standard input and answers each.
+
+This is the only code that imports rpy2. A value travels as (R type, contents, attributes), with
+numbers as bytes. Importing numpy here would load the system's C++ library, which can be too old
+for an R from conda.
+"""
+
+import os
+import pickle
+from typing import Any
+
+_KINDS = {
+    "VECSXP": "list",
+    "STRSXP": "character",
+    "REALSXP": "double",
+    "INTSXP": "integer",
+    "LGLSXP": "logical",
+}
+_ATTRIBUTES = ("names", "class", "levels", "dim")
+_CALL = """function(sources) {
+  home <- new.env(parent = globalenv())
+  for (text in sources) eval(parse(text = text), home)
+  function(source, arguments) tryCatch(
+    list(TRUE, do.call(eval(parse(text = source), home), lapply(
+      setNames(nm = names(arguments)), as.name), envir = list2env(arguments, parent = home))),
+    error = function(error) list(FALSE, conditionMessage(error)))
+}"""
+
+
+def _to_r(r: Any, value: tuple) -> Any:
+    kind, contents, attributes = value
+    if kind == "NULL":
+        return r.NULL
+    if kind == "list":
+        vector = r.ListSexpVector([_to_r(r, item) for item in contents])
+    elif kind == "character":
+        vector = r.StrSexpVector([r.NA_Character if text is None else text for text in contents])
+    elif kind == "logical":
+        vector = r.baseenv["as.logical"](_to_r(r, ("integer", contents, {})))
+    else:
+        maker = r.FloatSexpVector if kind == "double" else r.IntSexpVector
+        numbers = (
+            memoryview(contents).cast("d") if kind == "double" else memoryview(contents).cast("i")
+        )
+        vector = maker.from_memoryview(numbers) if contents else maker([])
+    for name, attribute in attributes.items():
+        vector = r.baseenv["attr<-"](vector, name, _to_r(r, attribute))
+    return vector
+
+
+def _from_r(r: Any, vector: Any) -> tuple:
+    kind = _KINDS.get(r.RTYPES(vector.typeof).name)
+    contents: Any
+    if kind == "list":
+        contents = [_from_r(r, item) for item in vector]
+    elif kind == "character":
+        contents = [None if text is r.NA_Character else text for text in vector]
+    elif kind:
+        contents = (
+            r.baseenv["as.vector"](vector, kind).memoryview().tobytes() if len(vector) else b""
+        )
+    else:
+        return "NULL", None, {}
+    present = set(vector.list_attrs()).intersection(_ATTRIBUTES)
+    return kind, contents, {name: _from_r(r, vector.do_slot(name)) for name in present}
+
+
+def main() -> None:
+    # Whatever R or its packages print must not mix with the answers.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    calls = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    import rpy2.rinterface as r
+
+    r.embedded.set_initoptions(("qvalidate", "--quiet", "--no-save", "--no-restore"))
+    r.initr()
+    run = r.evalr(_CALL)(r.StrSexpVector(pickle.load(calls)))
+    while calls.peek(1):
+        source, arguments = pickle.load(calls)
+        worked, value = run(source, _to_r(r, arguments))
+        pickle.dump((bool(worked[0]), _from_r(r, value)), answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    main()
