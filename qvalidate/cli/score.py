@@ -42,14 +42,14 @@ def score(
 
     from qvalidate.cohort import select_columns, write_table
     from qvalidate.cohort.columns import header_key
-    from qvalidate.cohort.read import read_with_cells
+    from qvalidate.cohort.read import PARQUET, read_with_cells
     from qvalidate.cohort.write import check_destination, separator_for
     from qvalidate.equations.notes import notes, reasons
     from qvalidate.equations.scoring import load_equations, notices, predictor_columns
 
     equations = load_equations(model)
     horizons = [equation.check_horizon(horizon) for equation in equations]
-    inputs = [cohort, *model]
+    inputs = [str(cohort), *model]
     notice, notice_path = notices(equations), Path(f"{out}.notice.txt")
     check_destination(out, inputs)
     check_file(notice_path, inputs)
@@ -61,17 +61,17 @@ def score(
         new = {header_key(e.name + suffix) for e in equations for suffix in ("", "_note")}
         if taken := [name for name in frame.columns if header_key(name) in new]:
             raise InputError(
-                f"{cohort} already has {' and '.join(repr(name) for name in taken)}, which the scores would "
-                "replace. Rename or remove that first."
+                f"{cohort} already has {str(taken)[1:-1]}, which the scores would replace. "
+                "Rename or remove that first."
             )
         columns = predictor_columns(equations)
         typed = select_columns(frame, columns, map=map, assume=assume, recode=recode, unit=unit)
         # Text goes back into text exactly as it was, and Parquet keeps its types.
-        if cells is not None and (separator_for(out) or cohort.suffix.lower() == ".parquet"):
+        if cells is not None and (separator_for(out) or cohort.suffix.lower() in PARQUET):
             frame = cells.to_pandas(types_mapper=pd.ArrowDtype)
 
         logger.info("Scoring %s people", f"{len(frame):,}")
-        scores = {}
+        scores: dict[str, object] = {}
         for equation, years in zip(equations, horizons, strict=True):
             risk = equation.risk(typed, years)
             why = reasons(equation, typed, risk)

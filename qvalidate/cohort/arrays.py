@@ -61,7 +61,8 @@ def _parse_text(values: pd.Series, column: Column, who: str) -> np.ndarray:
     if words.any():
         raise InputError(
             f"{who} must hold numbers, but has text in {_rows(words)}. Correct it, or say what "
-            f"the text means with --recode {column.name}:TEXT=NUMBER (nothing after = means missing)."
+            f"the text means with --recode {column.name}:TEXT=NUMBER "
+            "(nothing after = means missing)."
         )
     raise InputError(
         f"{who} has commas that could mark decimals or thousands. "
@@ -94,6 +95,8 @@ def _has_only_codes(values: np.ndarray, kind: str) -> bool:
 
 
 def _as_floats(values: pd.Series, column: Column, who: str) -> np.ndarray:
+    if values.dtype == object:
+        values = values.infer_objects()
     if values.dtype.kind in "mM":
         raise _dates_error(who)
     if is_numeric_dtype(values.dtype) and not is_complex_dtype(values.dtype):
@@ -114,6 +117,18 @@ def _check_unit(values: np.ndarray, column: Column, who: str) -> None:
         raise InputError(
             f"{who} seems to be in another unit than {unit_of(column)}: most of its values are "
             f"{side}. {unit_advice(column)}"
+        )
+
+
+def _check_not_quantiles(values: np.ndarray, column: Column, who: str) -> None:
+    seen = values[~np.isnan(values)]
+    looks_ranked = len(seen) >= 50 and all(
+        np.isin(part, range(11)).all() for part in (seen[:50], seen)
+    )
+    if looks_ranked and len(np.unique(seen)) >= 4:
+        raise InputError(
+            f"{who} holds only whole numbers from 0 to 10, like quintiles or deciles, but must be "
+            f"the score itself. {unit_advice(column)}"
         )
 
 
@@ -155,6 +170,8 @@ def to_numbers(values: pd.Series, column: Column, who: str, unit: str | None = N
         numbers = converted(numbers, column, unit)
     elif np.isfinite(column.usual_median).any():
         _check_unit(numbers, column, who)
+    elif column.name == "townsend":
+        _check_not_quantiles(numbers, column, who)
     if column.kind not in _CODES:
         _check_range(numbers, column, who)
     return numbers
@@ -167,10 +184,10 @@ def check_array(values: Any, kind: Kind, name: str, *, allow_missing: bool = Fal
     """
     if not isinstance(values, pd.Series):
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
-        elif not isinstance(values, list | tuple | pd.api.extensions.ExtensionArray):
-            values = np.asarray(values)
-        if getattr(values, "ndim", 1) != 1:
+            values = np.ma.filled(values.astype(float), np.nan)
+        elif not isinstance(values, pd.api.extensions.ExtensionArray):
+            values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+        if values.ndim != 1:
             raise InputError(f"'{name}' must have one value a person; its shape is {values.shape}.")
         values = pd.Series(values, copy=False)
     numbers = to_numbers(values, Column(name, kind), f"'{name}'")

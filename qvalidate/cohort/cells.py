@@ -1,5 +1,7 @@
 """Turn text cells into numbers, for the file reader and for text columns of a table alike."""
 
+from typing import TypeAlias
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -7,7 +9,7 @@ import pyarrow.compute as pc
 # "None" is not among them: it is a common answer, as in "qualifications: None".
 MISSING = frozenset({"", "na", "n/a", "nan", "<na>", "null", "\\n", ".", "?", "#n/a", "#null!"})
 
-Text = pa.Array | pa.ChunkedArray
+Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 _COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][+-]?\d+)?$"
 _POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$"

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -27,12 +28,14 @@ def _text_table(names: tuple[str, ...], rows: list[list[Any]]) -> pa.Table:
 
 def workbook_cells(path: Path, sheet: str | None) -> pa.Table:
     """Return the cells of the named sheet, or of the only one that holds a table, as text."""
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with CalamineWorkbook.from_path(path) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.")
-        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        names = [sheet] if sheet else shown
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     filled = [each for each in sheets if each.height > 1]
     tables = [each for each in filled if each.width > 1] or filled
     if not tables:
@@ -77,12 +80,19 @@ def arff_cells(path: Path, encoding: str) -> pa.Table:
     return _text_table(column_names(names), rows)
 
 
-def read_stata(path: Path) -> pd.DataFrame:
+def read_stata(path: Path, encoding: str | None) -> pd.DataFrame:
     """Read a Stata file. A column with value labels comes as those labels, in the codes' order."""
-    with warnings.catch_warnings():
-        # It warns only that a label's text differs in length or encoding from what is declared.
-        warnings.simplefilter("ignore", UnicodeWarning)
-        return pd.read_stata(path)
+    import pyreadstat
+
+    frame, about = pyreadstat.read_dta(str(path), encoding=encoding)
+    for name, labels in about.variable_value_labels.items():
+        codes, values = pd.factorize(frame[name], sort=True)
+        # Labels may cover only some values, or only Stata's kinds of missing value.
+        if any(value in labels for value in values):
+            texts = [labels.get(value, _cell_text(value)) for value in values]
+            merged, levels = pd.factorize(pd.Index(texts))
+            frame[name] = pd.Categorical.from_codes(np.append(merged, -1)[codes], levels)
+    return frame
 
 
 def read_sas(path: Path, encoding: str | None) -> pd.DataFrame:

@@ -37,7 +37,8 @@ def label_of(value: object) -> str | None:
 
 def spelling_key(label: str) -> str:
     """Reduce a label to what matters: `Ex-smoker` and `ex smoker` are one spelling."""
-    words = re.sub(r"[()'\N{RIGHT SINGLE QUOTATION MARK}]", "", label.casefold())
+    words = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+    words = re.sub(r"[()'\N{RIGHT SINGLE QUOTATION MARK}]", "", words)
     # Marks stay at either end and between digits, where they matter: A- is not A, nor 1.2 12.
     return re.sub(r"(?<=[^\W\d_])[\s_.,:/-]+(?=[^\W_])|\s+", "", words)
 
@@ -79,7 +80,7 @@ class Labels:
         """Name a few offending labels, unless they could be identifiers."""
         if len(self.labels) > _QUOTABLE_LEVELS or any(re.search(r"\d{4}", x) for x in offending):
             return f"{len(offending):,} other values"
-        shown = ", ".join(f"'{label[:40]}'" for label in sorted(offending)[:_QUOTED_LABELS])
+        shown = ", ".join(repr(label[:40]) for label in sorted(offending)[:_QUOTED_LABELS])
         more = len(offending) - _QUOTED_LABELS
         return f"{shown} and {more} more" if more > 0 else shown
 
@@ -149,6 +150,11 @@ def to_attribute(values: pd.Series, column: Column, who: str) -> pd.Categorical:
         "Choose another column, or cut this one into bands."
     )
     labels = Labels.of(values, too_many)
+    if len(labels.labels) == np.count_nonzero(labels.codes >= 0) > limits.MAX_LEVELS:
+        raise InputError(
+            f"{who} has a different value for each person, too many to be groups. "
+            "Choose another column, or cut this one into bands."
+        )
     known = dictionary().get(header_key(column.name))
     if known and (groups := _in_known_levels(labels, known)) is not None:
         return groups

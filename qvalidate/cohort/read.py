@@ -17,9 +17,11 @@ from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.delimited import read_cells
 from qvalidate.cohort.infer import infer_types, is_exact_as_float
 from qvalidate.cohort.layout import column_names, encoding_error, text_layout
+from qvalidate.cohort.stray_rows import check_stray_rows
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath
 
+PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNSUPPORTED = (".zip", ".xz", ".7z", ".rdata", ".rda", ".sav", ".json", ".feather", ".pkl")
 
@@ -81,7 +83,7 @@ def _read(
 ) -> tuple[pd.DataFrame, pa.Table | None]:
     """Return the table and, where that could differ from it, the cells as they were saved."""
     suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         import pyarrow.parquet as parquet
 
         with parquet.ParquetFile(path) as file:
@@ -90,7 +92,7 @@ def _read(
         return _to_pandas(table), table.replace_schema_metadata()
     if suffix in (".dta", ".sas7bdat", ".xpt", ".rds"):
         if suffix == ".dta":
-            frame = formats.read_stata(path)
+            frame = formats.read_stata(path, encoding)
         else:
             frame = formats.read_rds(path) if suffix == ".rds" else formats.read_sas(path, encoding)
         frame.columns = column_names([str(name) for name in frame.columns])
@@ -105,6 +107,7 @@ def _read(
         layout = text_layout(path, encoding)
         cells, points_may_group = read_cells(path, layout), layout.separator != ","
     cells = _without_padding(cells)
+    check_stray_rows(cells, path)
     cells = cells.select(_chosen(cells.column_names, columns, path))
     typed, saved = infer_types(cells, points_may_group=points_may_group)
     return _to_pandas(typed), saved

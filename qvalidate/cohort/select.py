@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +42,7 @@ class _Finder:
             headers = [str(self.headers[at]) for at in found]
             fix = f"Choose one with --map {name}=COLUMN."
             raise InputError(
-                f"Column '{source}' is duplicated: the table has {' and '.join(map(repr, headers))}. "
+                f"Column '{source}' is duplicated, as {' and '.join(map(repr, headers))}. "
                 + (fix if len(set(headers)) == len(headers) else "Remove or rename one.")
             )
         return found[0] if found else None
@@ -56,8 +55,8 @@ class _Finder:
 
 
 def _check_identifiers(values: pd.Series) -> None:
-    repeats = values[values.duplicated()]
-    if count := sum(label_of(value) is not None for value in repeats):
+    repeats = values[values.duplicated()].value_counts()
+    if count := sum(n for value, n in repeats.items() if label_of(value) is not None):
         raise InputError(
             f"Column '{values.name}' has duplicated identifiers: {count:,} of its rows repeat an "
             "earlier one. Keep one row for each person. If the column does not identify people, "
@@ -79,8 +78,12 @@ def _to_covariate(values: pd.Series, column: Column, who: str, unit: str | None)
     if is_numeric_dtype(values.dtype):
         return to_numbers(values, number, who, unit)
     if not isinstance(values.dtype, pd.CategoricalDtype):
-        with suppress(InputError):
+        try:
             return to_numbers(values, number, who, unit)
+        except InputError:
+            # One typing slip must not turn a measurement into dozens of categories.
+            if pd.to_numeric(pd.Series(values.unique()), errors="coerce").count() > 10:
+                raise
     return to_attribute(values, column, who)
 
 

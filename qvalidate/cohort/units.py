@@ -9,7 +9,7 @@ from qvalidate.errors import InputError
 
 Conversion = Callable[[np.ndarray], np.ndarray]
 
-# Keyed by the unit wanted or, where the factor depends on the substance, by the column.
+# Keyed by the unit wanted or, where the factor depends on the substance, by column and unit.
 _CONVERSIONS: dict[str, dict[str, Conversion]] = {
     "years": {
         "days": lambda days: days / 365.25,
@@ -19,8 +19,8 @@ _CONVERSIONS: dict[str, dict[str, Conversion]] = {
     "proportion": {"percent": lambda percent: percent / 100},
     "mmHg": {"kPa": lambda kpa: kpa * 7.50062},
     # The IFCC-NGSP master equation.
-    "hba1c": {"percent": lambda percent: (percent - 2.152) / 0.09148},
-    "fasting_glucose": {"mg/dL": lambda mg_dl: mg_dl / 18.016},
+    "hba1c in mmol/mol": {"percent": lambda percent: (percent - 2.152) / 0.09148},
+    "fasting_glucose in mmol/L": {"mg/dL": lambda mg_dl: mg_dl / 18.016},
 }
 
 
@@ -29,8 +29,8 @@ def unit_of(column: Column) -> str:
 
 
 def _conversions(column: Column) -> dict[str, Conversion]:
-    by_column = _CONVERSIONS.get(column.name, {}) if column.kind == "number" else {}
-    return by_column or _CONVERSIONS.get(unit_of(column), {})
+    unit = unit_of(column)
+    return _CONVERSIONS.get(f"{column.name} in {unit}") or _CONVERSIONS.get(unit, {})
 
 
 def unit_advice(column: Column) -> str:
@@ -46,6 +46,6 @@ def converted(values: np.ndarray, column: Column, stated: str) -> np.ndarray:
         raise InputError(f"--unit names '{column.name}', which has no unit.")
     known: dict[str, Conversion] = {unit_of(column): np.asarray, **_conversions(column)}
     for unit, convert in known.items():
-        if unit.casefold() == str(stated).casefold().replace("%", "percent"):
+        if str(stated).casefold() in (unit.casefold(), unit.replace("percent", "%")):
             return convert(values)
     raise InputError(f"--unit {column.name} takes {', '.join(known)}; got '{stated}'.")

@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
+import pyarrow.compute as pc
 
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath, atomic_file, check_file
 
+_BATCH_ROWS = 16384
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".tab": "\t"}
 
 
@@ -35,18 +36,42 @@ def _to_arrow(values: pd.Series) -> pa.Array:
         return pa.array(values.astype("string"))
 
 
-def _write_text(table: pa.Table, path: Path, separator: str, quoting: str) -> None:
-    header = pd.DataFrame(columns=table.column_names)
-    options = arrow_csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style=quoting, batch_size=8192
+def _fields(values: pa.Array, separator: str) -> pa.Array:
+    """Return values as text, in quotes only where they must be."""
+    text = values.cast(pa.string())
+    special = f'"\r\n{separator}'
+    content = b"" if pa.types.is_primitive(values.type) else bytes(text.buffers()[2] or b"")
+    if not any(mark in content for mark in special.encode()):
+        return text
+    encoded = text.dictionary_encode()
+    distinct = encoded.dictionary
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(distinct, '"', '""'), '"', "")
+    needs_quotes = pc.match_substring_regex(distinct, f"[{special}]")
+    return pc.if_else(needs_quotes, quoted, distinct).take(encoded.indices)
+
+
+def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
+    # Arrow's CSV writer quotes all text or none, so it would change every line of a scored file.
+    fields = [_fields(values, separator) for values in columns]
+    # In a table of one column, an empty line would be taken for no row at all.
+    missing = "" if len(fields) > 1 else "NA"
+    rows = pc.binary_join_element_wise(
+        *fields, separator, null_handling="replace", null_replacement=missing
     )
+    lines = pc.binary_join_element_wise(rows, "", "\n")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def _write_text(table: pa.Table, path: Path, separator: str) -> None:
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open("wb"))
         if path.suffix.lower() == ".gz":
             # Arrow's own gzip is fixed at the slowest level.
             stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
-        stream.write(header.to_csv(sep=separator, index=False, lineterminator="\n").encode())
-        arrow_csv.write_csv(table, stream, options)
+        stream.write(_lines([pa.array([name]) for name in table.column_names], separator))
+        for start in range(0, len(table), _BATCH_ROWS):
+            batch = table.slice(start, _BATCH_ROWS)
+            stream.write(_lines([pa.concat_arrays(c.chunks) for c in batch.columns], separator))
 
 
 def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
@@ -63,7 +88,4 @@ def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = 
             return
         if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
             raise InputError(f"Column '{nested[0]}' holds lists or records. Write to .parquet.")
-        try:
-            _write_text(table, scratch, separator, "none")
-        except pa.ArrowInvalid:  # A cell needs quotes, and Arrow quotes all text or none.
-            _write_text(table, scratch, separator, "needed")
+        _write_text(table, scratch, separator)

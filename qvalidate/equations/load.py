@@ -55,7 +55,7 @@ def _input_problems(rule: Input, column: Column, columns: Mapping[str, Column]) 
     if rule.outside == "clamp" and rule.below is not None:
         yield "a range that clamps needs max, not below"
     if (column.kind == "category") != (len(spellings) == len(column.levels) >= 2):
-        yield "a category, and only a category, has two or more levels, all different and none like NA"
+        yield "a category, and nothing else, has two or more levels, all different and none NA"
     if rule.if_missing is not None and rule.if_missing not in column.levels:
         yield "if_missing must be a level of a category"
     if column.sex and column.kind != "flag":
