@@ -119,9 +119,9 @@ def _count(records: Records) -> dict[str, int]:
     undated = np.isnan(records.day)
     return {
         "codes": len(undated),
-        "unreadable": np.count_nonzero(malformed),
-        "undated": np.count_nonzero(undated),
-        "undated_and_listed": np.count_nonzero(undated & ~malformed & (records.concepts != 0)),
+        "unreadable": int(malformed.sum()),
+        "undated": int(undated.sum()),
+        "undated_and_listed": int((undated & ~malformed & (records.concepts != 0)).sum()),
     }
 
 

@@ -154,7 +154,8 @@ class Export:
                 kept = part.person >= 0
                 parts.append(part if kept.all() else Items(*(array[kept] for array in part)))
         if len(parts) < 2:
-            return parts[0] if parts else Items(*np.zeros((2, 0), np.int32), np.zeros(0))
+            none = np.zeros(0, np.int32)
+            return parts[0] if parts else Items(none, none, np.zeros(0))
         items = Items(*map(np.concatenate, zip(*parts, strict=True)))
         _, first, same = np.unique(items.keys, return_index=True, return_inverse=True)
         if not np.array_equal(items.value, items.value[first][same], equal_nan=True):
@@ -178,8 +179,8 @@ def read_export(paths: list[Path], tables: Tables, options: DeriveOptions) -> Ex
                 f"{source.header.path} has duplicated eids: {repeats:,} of its rows repeat an "
                 "earlier one. Keep one row for each participant."
             )
-    everyone = np.unique(np.concatenate([source.ids[source.named] for source in main]))
-    ids = np.setdiff1d(everyone, np.array(withdrawn, np.int64))
+    everyone = pd.unique(np.concatenate([source.ids[source.named] for source in main]))
+    ids = np.sort(everyone[~np.isin(everyone, withdrawn)])
     if not len(ids):
         raise InputError("The export holds no participant who has not withdrawn.")
     index = pd.Index(ids)

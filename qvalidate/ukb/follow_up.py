@@ -61,7 +61,8 @@ def _early_end(days: np.ndarray, last_day: int) -> int | None:
         return None
     # Count back while the months are nearly empty for this country.
     monthly = np.diff(observed, prepend=0)
-    return int(start[max(np.argmax(monthly > np.quantile(monthly[monthly > 0], 0.9) / 3) - 1, 0)])
+    busy = monthly > np.quantile(monthly[monthly > 0], 0.9) / 3
+    return int(start[max(int(busy.argmax()) - 1, 0)])
 
 
 def check_censoring(

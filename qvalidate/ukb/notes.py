@@ -15,7 +15,7 @@ _CAVEATS = [
     "years of readings. UK Biobank's HbA1c runs about 2 mmol/mol below that of primary care. The "
     "deprivation groups mix three national indices.",
 ]
-_CHOICES = {
+_CHOICES: dict[str, dict[object, str]] = {
     "family_history": {
         "touchscreen": "family history is heart disease in a parent or sibling at any age, which "
         "is wider than the models' 'under 60'",

@@ -169,7 +169,7 @@ class RecordReader:
         return Deaths(day[:-1], causes[:-1])
 
 
-def _too_many(count: int, total: int) -> bool:
+def _too_many(count: int | np.integer, total: int) -> bool:
     """A few odd records are normal, and are reported. Many mean a faulty export."""
     return count > max(100, total / 50)
 

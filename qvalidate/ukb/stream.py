@@ -1,7 +1,7 @@
 """Stream chosen columns of a wide text file, keeping only the cells that hold something."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from qvalidate.cohort import TextLayout, text_layout
 from qvalidate.cohort.cells import tidy
 from qvalidate.errors import InputError
 
-_BLOCK_BYTES = 8 << 20
 _LIST_ITEM = r"""\s*("[^"]*"|'[^']*'|[^,]*)\s*,"""
 
 
@@ -50,7 +49,9 @@ def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterato
         null_values=["", "NA"],
         strings_can_be_null=True,
     )
-    read = numbered.read_options(block_size=_BLOCK_BYTES, use_threads=False)
+    # Each batch has a cost for each column, so a wider file gets larger blocks.
+    megabytes = min(max(8, len(layout.names) // 250), 32)
+    read = numbered.read_options(block_size=megabytes << 20, use_threads=False)
     try:
         with arrow_csv.open_csv(path, read, layout.parse_options(), convert) as reader:
             yield from reader
@@ -71,11 +72,11 @@ def _cause(message: str) -> str:
 
 
 def read_cells(
-    path: Path, layout: TextLayout, groups: Mapping[Hashable, Mapping[int, int]]
-) -> tuple[dict[Hashable, Cells], int]:
+    path: Path, layout: TextLayout, groups: Mapping[int | str, Mapping[int, int]]
+) -> tuple[dict[int | str, Cells], int]:
     """Read each group of columns, given as {slot: position}. Also return the number of rows."""
     positions = [position for group in groups.values() for position in group.values()]
-    parts: dict[Hashable, list] = {name: [] for name in groups}
+    parts: dict[int | str, list] = {name: [] for name in groups}
     rows = 0
     for batch in batches(path, layout, positions):
         columns = iter(batch.columns)
@@ -88,7 +89,17 @@ def read_cells(
             if used:
                 parts[name].append(_filled(used, rows))
         rows += len(batch)
-    return {name: _joined(parts.pop(name), len(groups[name]) == 1) for name in groups}, rows
+    found = {}
+    for name, group in groups.items():
+        cells = _joined(parts.pop(name))
+        listed = _split_lists(cells)
+        if listed is not cells and any(slot + 1 in group for slot in group):
+            raise InputError(
+                f"{path} has lists inside the array columns of field {name}. Export it again, "
+                "as one list or as one value a column."
+            )
+        found[name] = _without_blanks(listed)
+    return found, rows
 
 
 def _filled(columns: dict[int, pa.Array], first_row: int) -> tuple:
@@ -99,16 +110,15 @@ def _filled(columns: dict[int, pa.Array], first_row: int) -> tuple:
     return row + first_row, slots[column], stacked.drop_null().dictionary_encode()
 
 
-def _joined(parts: list[tuple], one_column: bool) -> Cells:
+def _joined(parts: list[tuple]) -> Cells:
     if not parts:
         none = np.zeros(0, np.int32)
         return Cells(none, none, none, pa.array([], pa.string()))
     rows, slots, texts = zip(*parts, strict=True)
     text = pa.concat_arrays(texts)
-    cells = Cells(
+    return Cells(
         np.concatenate(rows), np.concatenate(slots), text.indices.to_numpy(), text.dictionary
     )
-    return _without_blanks(_split_lists(cells) if one_column else cells)
 
 
 def _split_lists(cells: Cells) -> Cells:
@@ -140,7 +150,7 @@ def _split_lists(cells: Cells) -> Cells:
 
 
 def _without_blanks(cells: Cells) -> Cells:
-    values = tidy(cells.values)
+    values: pa.Array = tidy(cells.values)
     if not values.null_count:
         return replace(cells, values=values)
     filled = values.is_valid().to_numpy(zero_copy_only=False)
