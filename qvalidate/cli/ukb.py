@@ -102,6 +102,7 @@ def derive(
     date_order: Annotated[
         str | None, _option("dmy|mdy", "How to read 01/02/2010 where a file does not show it.")
     ] = None,
+    encoding: Annotated[str | None, _option("NAME", "That of the export, if not UTF-8.")] = None,
     fields: Fields = None,
     codings: Annotated[Path | None, _option("FILE", "Your own rows for the codings.")] = None,
     codelists: Annotated[Path | None, _option("FILE", "Your own rows for the code lists.")] = None,

@@ -1,5 +1,7 @@
 """Invent people's baseline characteristics, with margins near those of UK Biobank."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
@@ -43,7 +45,7 @@ FLAGS = (
 # fmt: on
 
 
-def draw(rng: np.random.Generator, shares: dict[int, float], n: int) -> np.ndarray:
+def draw(rng: np.random.Generator, shares: Mapping[int, float], n: int) -> np.ndarray:
     """Draw `n` keys in proportion to their shares."""
     weights = np.array(list(shares.values()), dtype=float)
     return rng.choice(list(shares), n, p=weights / weights.sum())

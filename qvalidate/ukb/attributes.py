@@ -6,16 +6,7 @@ from numpy.typing import ArrayLike
 
 from qvalidate.cohort import dictionary
 
-ATTRIBUTES = (
-    "sex",
-    "age_group",
-    "ethnic_group",
-    "immigrant",
-    "townsend_group",
-    "imd_group",
-    "income",
-    "education",
-)
+ATTRIBUTES = ("sex", *(name for name, c in dictionary().items() if c.kind == "attribute"))
 
 # Each band includes its upper edge, and the first its lower edge too.
 _EDGES = {

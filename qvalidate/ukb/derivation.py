@@ -16,6 +16,7 @@ from qvalidate.output import StrPath
 from qvalidate.ukb.attributes import in_cohort_order
 from qvalidate.ukb.baseline import derive_baseline
 from qvalidate.ukb.codes import PREFIX_SYSTEMS, CodeLists, bits
+from qvalidate.ukb.completeness import check_complete
 from qvalidate.ukb.conditions import derive_conditions
 from qvalidate.ukb.export import Export, read_export
 from qvalidate.ukb.follow_up import censoring_days, check_censoring, derive_outcomes
@@ -52,6 +53,7 @@ def derive_with_summary(exports: StrPath | Iterable[StrPath], **options: Any) ->
     tables = load_tables(chosen)
     lists = CodeLists(tables.codelists, chosen)
     export = read_export(paths, tables, chosen)
+    check_complete(export)
 
     logger.info("Deriving predictors and outcomes")
     baseline = _baseline_days(export)

@@ -15,20 +15,13 @@ import pyarrow as pa
 from qvalidate.errors import InputError
 from qvalidate.ukb import values
 from qvalidate.ukb.fields import choose_columns
-from qvalidate.ukb.headers import DEATH_FIELDS, Header, read_header
+from qvalidate.ukb.headers import Header, read_header
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.stream import Cells, read_cells
 from qvalidate.ukb.tables import Tables
 
 Decoder = Callable[[pa.Array], np.ndarray]
 _DATE_COLUMNS = ("epistart", "admidate", "opdate", "date_of_death")
-_LEAST_SHARE_WITH_RECORDS = {
-    "hesin": 0.25,
-    "hesin_diag": 0.25,
-    "hesin_oper": 0.25,
-    "death": 0.02,
-    "death_cause": 0.02,
-}
 
 logger = logging.getLogger(__name__)
 
@@ -169,7 +162,7 @@ class Export:
 def read_export(paths: list[Path], tables: Tables, options: DeriveOptions) -> Export:
     """Check every header, and only then read the files."""
     withdrawn = [eid for path in options.withdrawn for eid in _read_withdrawals(path)]
-    headers = [read_header(path, tables) for path in paths]
+    headers = [read_header(path, tables, options.encoding) for path in paths]
     choose_columns(headers, tables, options)
     sources = [Source(header, tables, options.date_order) for header in headers]
     main = [source for source in sources if source.header.table == "participant"]
@@ -186,11 +179,7 @@ def read_export(paths: list[Path], tables: Tables, options: DeriveOptions) -> Ex
     index = pd.Index(ids)
     for source in sources:
         source.person = np.where(source.named, index.get_indexer(source.ids), -1).astype(np.int32)
-    export = Export(ids, len(everyone) - len(ids), sources, tables)
-    _check_same_people(export, main)
-    _check_arrays_complete(export, main)
-    _check_same_application(export)
-    return export
+    return Export(ids, len(everyone) - len(ids), sources, tables)
 
 
 def _read_withdrawals(path: Path) -> list[int]:
@@ -210,57 +199,3 @@ def _read_withdrawals(path: Path) -> list[int]:
     if not ids:
         raise InputError(f"{path} holds no eid. Give the list that UK Biobank sent.")
     return ids
-
-
-def _check_same_people(export: Export, main: list[Source]) -> None:
-    """Someone absent from a field's file would otherwise seem free of disease."""
-    holders: dict[tuple, list[Source]] = {}
-    for source in main:
-        for field, slots in source.header.columns.items():
-            for slot in slots:
-                holders.setdefault((field, slot), []).append(source)
-    for sources in dict.fromkeys(map(tuple, holders.values())):
-        covered = np.zeros(len(export.ids), bool)
-        for source in sources:
-            covered[source.person[source.person >= 0]] = True
-        if absent := np.count_nonzero(~covered):
-            names = ", ".join(str(source.header.path) for source in sources)
-            raise InputError(
-                f"The files cover different people: {absent:,} of {len(covered):,} participants "
-                f"are not in {names}. Export every file for the same people or, if they "
-                "withdrew between the exports, give --withdrawn FILE."
-            )
-
-
-def _check_arrays_complete(export: Export, main: list[Source]) -> None:
-    """An array's last slot is all but empty, so a busy one betrays columns that were left out."""
-    for field, size in export.tables.fields["array_size"].items():
-        sources = [source for source in main if field in source.header.arrays & set(source.cells)]
-        slots = {slot for source in sources for slot in source.header.columns[field]}
-        used = sum(np.bincount(s.cells[field].slot, minlength=size)[:size] for s in sources)
-        busy = np.flatnonzero(np.atleast_1d(used) > max(100, len(export.ids) / 100))
-        beside = {int(slot) + step for slot in busy for step in (-1, 1)}
-        # Some releases number the causes of death from 1.
-        if lacking := (beside - slots) & set(range(field in DEATH_FIELDS, size)):
-            raise InputError(
-                f"The export lacks array column {min(lacking)} of field "
-                f"{export.tables.describe(field)}, though many people use the one beside it. "
-                "Export all of the field's columns."
-            )
-
-
-def _check_same_application(export: Export) -> None:
-    """Each application has its own eids, and those of two overlap by chance."""
-    for table, least in _LEAST_SHARE_WITH_RECORDS.items():
-        if sources := export.records(table):
-            person = np.concatenate([source.person for source in sources])
-            matched = np.count_nonzero(np.bincount(person + 1)[1:]) / len(export.ids)
-            if (
-                min(len(person), len(export.ids)) > 500
-                and np.mean(person >= 0) < 0.5
-                and matched < least
-            ):
-                raise InputError(
-                    f"Few eids in {sources[0].header.path} are those of the participants. "
-                    "Export all files from the same application."
-                )

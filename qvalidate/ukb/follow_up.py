@@ -51,7 +51,7 @@ def _early_end(days: np.ndarray, last_day: int) -> int | None:
     The latest date would not do: people who move add a trickle from another country's hospitals.
     """
     days = np.sort(days)
-    window = np.arange(1, 400) * 30.4375
+    window = np.arange(1, 1500) * DAYS_PER_YEAR / 12
     start = last_day - window
     before_window = np.searchsorted(days, start, "right")
     observed = np.searchsorted(days, last_day, "right") - before_window

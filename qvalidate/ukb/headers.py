@@ -53,9 +53,9 @@ class Header:
             self.repeated.add(name)
 
 
-def read_header(path: Path, tables: Tables) -> Header:
+def read_header(path: Path, tables: Tables, encoding: str | None) -> Header:
     """Say which table a file holds, and where its baseline columns are."""
-    header = Header(path, open_text(path))
+    header = Header(path, open_text(path, encoding))
     names = [label_key(name) for name in header.layout.names]
     for position, name in enumerate(names):
         if _ID.fullmatch(name):

@@ -29,6 +29,7 @@ class DeriveOptions(BaseModel):
     smoker_without_count: Literal["light", "moderate", "heavy", "missing"] = "moderate"
     optional_codes: tuple[str, ...] = ()
     date_order: Literal["dmy", "mdy"] | None = None
+    encoding: str | None = None
     fields: Path | None = None
     codings: Path | None = None
     codelists: Path | None = None
@@ -45,6 +46,15 @@ class DeriveOptions(BaseModel):
     def _after_recruitment_began(cls, value: date) -> date:
         if not 2006 <= value.year <= 2100:
             raise ValueError("give a date from 2006 to 2100, as YYYY-MM-DD")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "".encode(value or "utf8")
+        except LookupError:
+            raise ValueError("try cp1252 or utf-16") from None
         return value
 
     @property

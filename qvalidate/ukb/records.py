@@ -171,14 +171,15 @@ class RecordReader:
 
 def _too_many(count: int | np.integer, total: int) -> bool:
     """A few odd records are normal, and are reported. Many mean a faulty export."""
-    return count > max(100, total / 50)
+    return int(count) > max(100, total / 50)
 
 
 def _check_well_formed(concepts: np.ndarray, what: str, system: str) -> None:
     if (count := np.count_nonzero(concepts == bits("malformed"))) > len(concepts) / 1000:
         raise InputError(
-            f"{count:,} values of {what} are not {system} codes. Each must be a code or start "
-            "with one, and a list needs | between its codes. Use the export as it was written."
+            f"Some values of {what} are not {system} codes ({count:,} in all). Each must be "
+            "a code or start with one, and a list needs | between its codes. Use the "
+            "export as it was written."
         )
 
 

@@ -30,13 +30,13 @@ class Cells:
     values: pa.Array
 
 
-def open_text(path: Path) -> TextLayout:
+def open_text(path: Path, encoding: str | None = None) -> TextLayout:
     """The layout of a file that the user named."""
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
     if path.suffix.lower() in (".parquet", ".xlsx", ".xls", ".dta", ".zip"):
         raise InputError(f"{path} is not a text file. Save it as CSV or TSV.")
-    return text_layout(path)
+    return text_layout(path, encoding)
 
 
 def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
@@ -52,8 +52,9 @@ def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterato
     # Each batch has a cost for each column, so a wider file gets larger blocks.
     megabytes = min(max(8, len(layout.names) // 250), 32)
     read = numbered.read_options(block_size=megabytes << 20, use_threads=False)
+    parse = layout.parse_options(newlines_in_values=True)
     try:
-        with arrow_csv.open_csv(path, read, layout.parse_options(), convert) as reader:
+        with arrow_csv.open_csv(path, read, parse, convert) as reader:
             yield from reader
     except (pa.ArrowInvalid, UnicodeError) as error:
         # Arrow's message quotes the row, and so a participant's data.
@@ -63,12 +64,12 @@ def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterato
 def _cause(message: str) -> str:
     if found := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", message):
         return (
-            "has {2} cells in row {0}, but {1} in its header. It may be cut short, or have "
-            "lost its quotes. Correct or remove that row, or export it again."
+            "has {1} columns in its header but {2} on line {0}. It may be cut short, or have "
+            "lost its quotes. Correct or remove that line, or export it again."
         ).format(*found.groups())
     if "Empty CSV" in message:
         return "has no rows."
-    return "is not delimited UTF-8 text. Save it as CSV or TSV in UTF-8."
+    return "is not delimited UTF-8 text. Save it as 'CSV UTF-8'."
 
 
 def read_cells(

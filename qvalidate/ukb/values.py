@@ -67,7 +67,7 @@ def numbers(texts: pa.Array, labels: Mapping[str, str]) -> np.ndarray:
     plain = pc.replace_substring(pc.replace_substring(texts, ",", "."), "\N{MINUS SIGN}", "-")
     is_number = pc.match_substring_regex(plain, _NUMBER)
     values = pc.if_else(is_number, plain, None).cast(pa.float64()).to_numpy(False, writable=True)
-    for index in np.flatnonzero(np.isnan(values)):
+    for index in np.flatnonzero(np.isnan(values)).tolist():
         if (code := labels.get(label_key(texts[index].as_py()))) is None:
             raise UnreadableError(index, "is not a number. Correct or empty it")
         values[index] = float(code)

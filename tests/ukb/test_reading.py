@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from qvalidate import InputError, ukb
-from qvalidate.ukb import follow_up, values
+from qvalidate.ukb import completeness, follow_up, values
 from tests.ukb.invented import save
 
 YEAR_ON = "2009-06-15"
@@ -104,7 +104,7 @@ def test_the_order_of_day_and_month_comes_from_the_file_or_the_option(derive, ot
         ("names", 0, "9000002", "9000001", "duplicated eids"),
         ("names", 0, "9000002", "", "row 2 has data but no eid"),
         ("names", 0, "9000002", "9000002x", "not a whole number"),
-        ("names", 0, "9000002,", "9000002,,", "cells in row 3"),
+        ("names", 0, "9000002,", "9000002,,", "columns in its header but .* on line 3"),
         ("names", 0, "eid", "person", "no eid"),
         ("titles", 0, "Standing height", "Body mass index (BMI)", "share a title"),
         ("by-columns", 1, "9000002", "9000003", "different people"),
@@ -160,6 +160,18 @@ def test_columns_or_codes_left_out_of_an_array_are_noticed(export, person, messa
     header, *rows = file.read_text().splitlines()
     file.write_text("\n".join([f"{header},p41280_a1", *(f"{row}," for row in rows)]))
     refused(file, message)
+
+
+def test_a_field_that_is_empty_in_a_large_export_is_refused(export, monkeypatch):
+    monkeypatch.setattr(completeness, "_MANY", 2)
+    refused(export({}, {}), r"20002 .* is empty for all 2")
+
+
+def test_another_encoding_can_be_named(export):
+    (file,) = export({20002: [1471]})
+    file.write_text(file.read_text(), encoding="utf-16")
+    refused(file, "--encoding")
+    assert ukb.derive(file, encoding="utf-16")["atrial_fibrillation"][0] == 1
 
 
 def test_deprivation_ranks_are_not_banded_as_scores(derive):

@@ -1,0 +1,94 @@
+"""Refuse an export with a hole in it, since what is absent would read as "no disease"."""
+
+import numpy as np
+
+from qvalidate.errors import InputError
+from qvalidate.ukb.export import Export, Source
+from qvalidate.ukb.headers import DEATH_FIELDS
+
+_LEAST_SHARE_WITH_RECORDS = {
+    "hesin": 0.25,
+    "hesin_diag": 0.25,
+    "hesin_oper": 0.25,
+    "death": 0.02,
+    "death_cause": 0.02,
+}
+# Among this many participants, each of these fields and columns holds something.
+_MANY = 10_000
+_NEVER_EMPTY = (
+    *(2443, 6150, 20002, 20003, 20004, 40000, 40001, 41270, 41272),
+    *("diag_icd10", "oper4", "date_of_death", "cause_icd10"),
+)
+
+
+def check_complete(export: Export) -> None:
+    main = export.records("participant")
+    _check_same_people(export, main)
+    _check_arrays_complete(export, main)
+    _check_same_application(export)
+    _check_not_empty(export)
+
+
+def _check_same_people(export: Export, main: list[Source]) -> None:
+    """Someone absent from a field's file would otherwise seem free of disease."""
+    holders: dict[tuple, list[Source]] = {}
+    for source in main:
+        for field, slots in source.header.columns.items():
+            for slot in slots:
+                holders.setdefault((field, slot), []).append(source)
+    for sources in dict.fromkeys(map(tuple, holders.values())):
+        covered = np.zeros(len(export.ids), bool)
+        for source in sources:
+            covered[source.person[source.person >= 0]] = True
+        if absent := np.count_nonzero(~covered):
+            names = ", ".join(str(source.header.path) for source in sources)
+            raise InputError(
+                f"The files cover different people: {absent:,} of {len(covered):,} participants "
+                f"are not in {names}. Export every file for the same people or, if they "
+                "withdrew between the exports, give --withdrawn FILE."
+            )
+
+
+def _check_arrays_complete(export: Export, main: list[Source]) -> None:
+    """An array's last slot is all but empty, so a busy one betrays columns that were left out."""
+    for field, size in export.tables.fields["array_size"].items():
+        sources = [source for source in main if field in source.header.arrays & set(source.cells)]
+        slots = {slot for source in sources for slot in source.header.columns[field]}
+        used = sum(np.bincount(s.cells[field].slot, minlength=size)[:size] for s in sources)
+        busy = np.flatnonzero(np.atleast_1d(used) > max(100, len(export.ids) / 100))
+        beside = {int(slot) + step for slot in busy for step in (-1, 1)}
+        # Some releases number the causes of death from 1.
+        if lacking := (beside - slots) & set(range(field in DEATH_FIELDS, size)):
+            raise InputError(
+                f"The export lacks array column {min(lacking)} of field "
+                f"{export.tables.describe(field)}, though many people use the one beside it. "
+                "Export all of the field's columns."
+            )
+
+
+def _check_same_application(export: Export) -> None:
+    """Each application has its own eids, and those of two overlap by chance."""
+    for table, least in _LEAST_SHARE_WITH_RECORDS.items():
+        if sources := export.records(table):
+            person = np.concatenate([source.person for source in sources])
+            matched = np.count_nonzero(np.bincount(person + 1)[1:]) / len(export.ids)
+            if (
+                min(len(person), len(export.ids)) > 500
+                and np.mean(person >= 0) < 0.5
+                and matched < least
+            ):
+                raise InputError(
+                    f"Few eids in {sources[0].header.path} are those of the participants. "
+                    "Export all files from the same application."
+                )
+
+
+def _check_not_empty(export: Export) -> None:
+    for name in _NEVER_EMPTY if len(export.ids) >= _MANY else ():
+        filled = [len(source.cells[name].row) for source in export.sources if name in source.cells]
+        if filled and not any(filled):
+            what = name if isinstance(name, str) else f"Field {export.tables.describe(name)}"
+            raise InputError(
+                f"{what} is empty for all {len(export.ids):,} participants, which cannot be so. "
+                "Export it again."
+            )
