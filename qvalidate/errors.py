@@ -4,9 +4,17 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+_BULLET = "\n  - "
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the fix, and never a participant."""
+
+    @property
+    def problems(self) -> list[str]:
+        """Each problem that the message lists."""
+        heading, *listed = str(self).split(_BULLET)
+        return listed or [heading]
 
 
 class NotEstimableError(InputError):
@@ -18,7 +26,7 @@ def raise_problems(problems: Sequence[str]) -> None:
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:
-        raise InputError("\n  - ".join([f"{len(problems)} problems:", *problems]))
+        raise InputError(_BULLET.join([f"{len(problems)} problems:", *problems]))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from qvalidate.cli import ukb
 from qvalidate.cli.doctor import doctor
 from qvalidate.cli.score import score
 from qvalidate.cli.simulate import simulate
+from qvalidate.cli.validate import recalibrate, validate
 from qvalidate.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(score)
+app.command()(validate)
+app.command()(recalibrate)
 app.command()(simulate)
 app.command()(doctor)
 app.add_typer(ukb.app, name="ukb")

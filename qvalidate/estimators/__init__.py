@@ -1,0 +1,1 @@
+"""Arrays in, estimates out. Every statistic is a value with influence values."""

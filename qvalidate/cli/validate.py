@@ -1,0 +1,130 @@
+"""`qvalidate validate` and `qvalidate recalibrate`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from qvalidate.cli import options
+from qvalidate.cli.progress import show_progress
+from qvalidate.errors import InputError
+from qvalidate.output import check_folder
+
+logger = logging.getLogger(__name__)
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+Cohort = Annotated[Path, typer.Argument(help="The cohort table, with one row a person.")]
+Texts = list[str] | None
+
+
+def validate(
+    context: typer.Context,
+    cohort: Cohort,
+    out: Annotated[Path, _option("DIR", "The folder for the report and its tables.")],
+    model: Annotated[
+        Texts,
+        _option(
+            "M",
+            "qrisk3, qdiabetes (model C), qdiabetes_a, qdiabetes_b, qdiabetes_c, qstroke, or the "
+            "path of an equation file. Can repeat.",
+        ),
+    ] = None,
+    risk: Annotated[
+        Texts, _option("COL", "A column of predicted risks, 0 to 1. Can repeat.")
+    ] = None,
+    time: Annotated[
+        str | None, _option("COL", "Follow-up in years. Without it the outcome is binary.")
+    ] = None,
+    event: Annotated[
+        str | None, _option("COL", "0 censored, 1 the outcome, 2 a competing event.")
+    ] = None,
+    horizon: Annotated[list[float] | None, _option("YEARS", "Can repeat.  [default: 10]")] = None,
+    threshold: Annotated[
+        list[float] | None,
+        _option("P", "A risk at which to treat. Can repeat.  [default: the model's]"),
+    ] = None,
+    extra_metric: Annotated[Texts, _option("NAME", "harrell_c or royston_d. Can repeat.")] = None,
+    by: Annotated[Texts, _option("COL", "Subgroups; A:B is an intersection. Can repeat.")] = None,
+    band: Annotated[
+        Texts, _option("COL=CUTS", "Cut a --by column into bands: age=50,60,70. Can repeat.")
+    ] = None,
+    reference: Annotated[
+        Texts, _option("COL=LEVEL", "The group that others are compared with. Can repeat.")
+    ] = None,
+    parity_band: Annotated[
+        float | None,
+        _option("RATIO", "Parity holds from this ratio to its inverse.  [default: 0.8]"),
+    ] = None,
+    map: options.Map = None,
+    assume: options.Assume = None,
+    recode: options.Recode = None,
+    unit: options.Unit = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    imputations: Annotated[int | None, _option("N", "Completed data sets.  [default: 5]")] = None,
+    iterations: Annotated[int | None, _option("N", "Rounds for each.  [default: 5]")] = None,
+    imputer: Annotated[
+        str | None, _option("NAME", "native, or r for mice.  [default: native]")
+    ] = None,
+    complete_cases: Annotated[
+        bool, typer.Option("--complete-cases", help="Leave out people with gaps; do not impute.")
+    ] = False,
+    seed: Annotated[int | None, _option("N", "The random seed.  [default: 1]")] = None,
+    weights: Annotated[str | None, _option("COL", "Case weights, such as a survey's.")] = None,
+    censoring_covariate: Annotated[
+        Texts, _option("COL", "A column on which censoring depends. Can repeat.")
+    ] = None,
+    censoring_model: Annotated[
+        str | None, _option("NAME", "strata, cox, or auto: cox if a covariate is continuous.")
+    ] = None,
+    recalibrate: Annotated[
+        str | None, _option("WHAT", "intercept, or slope (with the intercept); cross-validated.")
+    ] = None,
+    recalibrate_by: Annotated[str | None, _option("COL", "Recalibrate within its groups.")] = None,
+    min_count: Annotated[
+        int | None, _option("N", "Withhold smaller counts; 0 withholds none.  [default: 5]")
+    ] = None,
+    r_check: Annotated[bool, typer.Option(help="Have R check the risks, if it is there.")] = True,
+    jobs: Annotated[int | None, _option("N", "Threads.  [default: the cores, up to 8]")] = None,
+) -> None:
+    """Check calibration, discrimination, net benefit and parity, and write a report."""
+    from qvalidate import validation
+
+    check_folder(out)
+    # Every other option is a keyword of the same name.
+    keywords = {k: v for k, v in context.params.items() if k not in ("cohort", "out")}
+    with show_progress():
+        result = validation.validate(cohort, **keywords)
+        logger.info("Writing the report")
+        result.save(out)
+    print(result.summary(), f"Report: {out / 'report.html'}", sep="\n\n")
+
+
+def recalibrate(
+    cohort: Cohort,
+    result: Annotated[Path, _option("DIR", "A folder written by validate --recalibrate.")],
+    risk: Annotated[str, _option("COL", "The column of risks to recalibrate.")],
+    out: Annotated[Path, _option("FILE", "A .csv, .tsv (or .gz) or .parquet file.")],
+    model: Annotated[str | None, _option("NAME", "Which model's, if it has several.")] = None,
+    horizon: Annotated[
+        float | None, _option("YEARS", "Which horizon's, if it has several.")
+    ] = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Apply a saved recalibration to new people: their rows, plus COL_recalibrated."""
+    from qvalidate import report, validation
+    from qvalidate.cohort import read_table, write_table
+
+    saved = report.load(result)
+    frame = read_table(cohort, sheet=sheet, encoding=encoding)
+    updated = validation.recalibrate(frame, risk, saved, model=model, horizon=horizon)
+    if updated.name in frame:
+        raise InputError(f"{cohort} already has '{updated.name}'. Rename or remove that first.")
+    write_table(frame.join(updated), out, [cohort])
+    print(f"Wrote {out}")

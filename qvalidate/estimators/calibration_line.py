@@ -1,0 +1,58 @@
+"""Calibration intercept and slope, as in van Geloven et al., BMJ 2022.
+
+Pseudo-values of the observed risk are regressed on cloglog(risk) with a cloglog link. A binary
+outcome uses logistic regression on logit(risk).
+"""
+
+import numpy as np
+
+from qvalidate.errors import NotEstimableError
+from qvalidate.estimators import regression
+from qvalidate.estimators.discrimination import NO_CASES
+from qvalidate.estimators.estimate import Estimate
+from qvalidate.estimators.predictions import Predictions
+
+MIN_EVENTS = 50
+TOO_FEW_EVENTS = f"fewer than {MIN_EVENTS} events"
+
+
+class CalibrationLine:
+    """The models link(observed) = intercept + slope * link(risk)."""
+
+    def __init__(self, predictions: Predictions) -> None:
+        self._predictions = predictions
+        self.link = regression.LOGIT if predictions.outcome.binary else regression.CLOGLOG
+        self._linked = self.link(predictions.risk)
+        ends = self.link(
+            np.array([predictions.share @ predictions.risk, predictions.observed.value])
+        )
+        self._centre, self._shift = ends[0], ends[1] - ends[0]
+
+    def _fit(self, design: np.ndarray, start: list[float]) -> list[Estimate]:
+        predictions = self._predictions
+        y, weights = predictions.pseudo_values, predictions.case_weights
+        try:
+            fit = regression.fit(self.link, design, self._linked, y, weights, np.array(start))
+        except NotEstimableError as error:
+            return [Estimate.absent(str(error))] * len(start)
+        return [
+            predictions.estimate(value, np.dot(row, design) * fit.score)
+            for value, row in zip(fit.coefficients, fit.inverse_information, strict=True)
+        ]
+
+    def intercept(self) -> Estimate:
+        """The intercept with the slope held at 1. Below 0, the model over-predicts."""
+        if not self._predictions.outcome.timeline.events:
+            return Estimate.absent(NO_CASES)
+        return self._fit(np.ones((1, self._predictions.n)), [self._shift])[0]
+
+    def intercept_and_slope(self) -> tuple[Estimate, Estimate]:
+        """Both, fitted together. A slope below 1 means that the risks are too extreme."""
+        if self._predictions.outcome.timeline.events < MIN_EVENTS:
+            return Estimate.absent(TOO_FEW_EVENTS), Estimate.absent(TOO_FEW_EVENTS)
+        if self._linked.min() == self._linked.max():
+            return (Estimate.absent("everyone has the same risk"),) * 2
+        design = np.ones((2, self._predictions.n))
+        np.subtract(self._linked, self._centre, out=design[1])
+        shift, tilt = self._fit(design, [self._shift, 0.0])
+        return shift - tilt * self._centre, tilt + 1.0

@@ -1,0 +1,98 @@
+"""All that depends on a group's outcomes alone, built once for every model and imputation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qvalidate.estimators import incidence
+from qvalidate.estimators.censoring import Censoring, MarginalCensoring
+from qvalidate.estimators.covariate_censoring import CensoringCovariates, CovariateCensoring
+from qvalidate.estimators.estimate import Array, Estimate
+from qvalidate.estimators.timeline import Timeline
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's effective number of people."""
+    squares = weights @ weights
+    return float(weights.sum() ** 2 / squares) if squares > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """People's outcomes. Without times the outcome is binary: every censoring weight is 1."""
+
+    time: Array | None
+    event: Array
+    horizon: float
+    case_weights: Array | None = None
+    covariates: CensoringCovariates | None = None
+
+    def take(self, rows: Array | slice) -> "FollowUp":
+        return FollowUp(
+            None if self.time is None else self.time[rows],
+            self.event[rows],
+            self.horizon,
+            None if self.case_weights is None else self.case_weights[rows],
+            None if self.covariates is None else self.covariates.take(rows),
+        )
+
+    def timeline(self) -> Timeline:
+        if self.time is None:
+            return Timeline(np.ones(len(self.event)), self.event, 1.0, self.case_weights)
+        return Timeline(self.time, self.event, self.horizon, self.case_weights)
+
+
+class Outcome:
+    """A group's time index, censoring weights and observed risk.
+
+    Raises NotEstimableError if follow-up ends in censoring before the horizon.
+    """
+
+    def __init__(self, follow_up: FollowUp) -> None:
+        self.binary = follow_up.time is None
+        self.timeline = follow_up.timeline()
+        self.timeline.require_follow_up()
+        self.censoring: Censoring = (
+            MarginalCensoring(self.timeline)
+            if follow_up.covariates is None
+            else CovariateCensoring(self.timeline, follow_up.covariates)
+        )
+        self.marginal = follow_up.covariates is None
+
+    @cached_property
+    def size(self) -> float:
+        """The effective number of people whose outcome is known."""
+        return effective_size(self.censoring.weight)
+
+    def _risk(self, curve: Array, derivative: Array) -> tuple[float, Array]:
+        return curve[-1], self.timeline.weighted(derivative.take(self.timeline.cell()))
+
+    @cached_property
+    def observed(self) -> tuple[float, Array]:
+        """The observed risk F and its influence values."""
+        if self.marginal:
+            return self._risk(*incidence.aalen_johansen(self.timeline.counts))
+        fit = incidence.WeightedKaplanMeier(self.timeline, self.censoring.inverse_terms)
+        return fit.curve[0, -1], fit.influence()
+
+    def observed_risk(self) -> Estimate:
+        return Estimate.of(*self.observed).among(self.size)
+
+    def aalen_johansen_risk(self) -> Estimate:
+        if self.marginal:
+            return self.observed_risk()
+        fit = incidence.aalen_johansen(self.timeline.counts)
+        return Estimate.of(*self._risk(*fit)).among(self.size)
+
+    def naive_km_risk(self) -> Estimate:
+        fit = incidence.naive_kaplan_meier(self.timeline.counts)
+        return Estimate.of(*self._risk(*fit)).among(self.size)
+
+    def weighted_km_curve(self) -> Array:
+        return incidence.WeightedKaplanMeier(self.timeline, self.censoring.inverse_terms).curve[0]
+
+    def weighted_km_risk(self) -> Estimate:
+        # With the marginal G this is the same function of the data as Aalen-Johansen, so it has
+        # the same influence values. Its value is still worked out afresh.
+        return Estimate.of(self.weighted_km_curve()[-1], self.observed[1]).among(self.size)

@@ -1,0 +1,128 @@
+"""Rubin's rules, and the intervals that follow from them. Imputations run along the first axis."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from qvalidate.errors import InputError
+from qvalidate.estimators.estimate import Array
+from qvalidate.estimators.scales import IDENTITY, TAIL, Scale
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """An estimate with its 95% interval. Fields are numbers, or arrays of one shape.
+
+    `fmi` is the fraction of missing information, and `df` the degrees of freedom.
+    """
+
+    estimate: Any
+    se: Any
+    lower: Any
+    upper: Any
+    df: Any
+    fmi: Any
+
+    def as_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def p_value(self) -> Any:
+        """Two-sided, against 0. An estimate of exactly 0 with no variance has p = 1."""
+        with np.errstate(all="ignore"):
+            statistic = np.where(self.estimate == 0, 0.0, np.abs(self.estimate) / self.se)
+        return 2 * special.stdtr(self.df, -statistic)
+
+
+def _rubin(values: Array, variances: Array, complete_df: Array | float, used: Array) -> Pooled:
+    m = used.sum(axis=0)
+    # Deviations from one of the values make the variance of identical values exactly 0.
+    first = np.fmax.reduce(np.where(used, values, np.nan), axis=0)
+    shift = np.where(used, values - first, 0).sum(axis=0) / m
+    within = np.where(used, variances, 0).sum(axis=0) / m
+    squares = np.where(used, (values - first - shift) ** 2, 0).sum(axis=0)
+    between = (1 + 1 / m) * squares / np.maximum(m - 1, 1)
+    total = within + between
+
+    missing = np.where(between > 0, between / total, 0.0)
+    observed_df = (1 - missing) * complete_df * (1 - 2 / (complete_df + 3))
+    # With no variance within imputations, Barnard and Rubin's formula would leave no freedom.
+    observed_df = np.where(missing < 1, np.maximum(observed_df, 1), np.inf)
+    df = np.where(m > 1, 1 / (missing**2 / (m - 1) + 1 / observed_df), np.inf)
+    fmi = np.where(between > 0, missing + (1 - missing) * 2 / (df + 3), 0.0)
+
+    estimate, se = first + shift, np.sqrt(total)
+    margin = special.stdtrit(np.minimum(df, 1e10), 1 - TAIL) * se
+    fmi = np.where(np.isnan(estimate + se), np.nan, fmi)
+    return Pooled(estimate, se, estimate - margin, estimate + margin, df, fmi)
+
+
+def pool_on_scale(
+    values: Array,
+    variances: Array,
+    scale: Scale = IDENTITY,
+    sizes: Array | None = None,
+    complete_df: Array | float = np.inf,
+    used: Array | None = None,
+) -> Pooled:
+    """Pool on `scale`, and return everything on the scale of the values.
+
+    Where any imputation is at a bound of the scale, the values are pooled as they are, and the
+    interval comes from the effective `sizes`. `used` can leave imputations out of single cells.
+    """
+    used = np.ones(values.shape, dtype=bool) if used is None else used
+    values = scale.snap(values)
+    with np.errstate(all="ignore"):
+        inner = _rubin(
+            scale.forward(values), variances * scale.slope(values) ** 2, complete_df, used
+        )
+        # Where imputations agree, the round trip through the scale would only add rounding.
+        agree = (values == values[0]).all(axis=0)
+        estimate = np.where(agree, values[0], scale.inverse(inner.estimate))
+        pooled = Pooled(
+            estimate,
+            inner.se / scale.slope(estimate),
+            scale.inverse(inner.lower),
+            scale.inverse(inner.upper),
+            inner.df,
+            inner.fmi,
+        )
+        edge = (scale.at_edge(values) & used).any(axis=0)
+        if not edge.any():
+            return pooled
+        plain = _rubin(values, np.where(scale.at_edge(values), 0.0, variances), complete_df, used)
+        size = np.nan if sizes is None else np.where(used, sizes, 0).sum(axis=0) / used.sum(axis=0)
+        # Disagreement between imputations lowers the effective size.
+        spread = plain.estimate * (1 - plain.estimate)
+        size = size / (1 + np.where(spread > 0, size * plain.fmi * plain.se**2 / spread, 0))
+        limits = scale.edge_limits(plain.estimate, size)
+        at_edge = Pooled(plain.estimate, plain.se, *limits, plain.df, plain.fmi).as_dict()
+    return Pooled(**{k: np.where(edge, at_edge[k], v) for k, v in pooled.as_dict().items()})
+
+
+def as_numbers(pooled: Pooled) -> Pooled:
+    """The same, with plain numbers in place of arrays that hold one."""
+    return Pooled(**{k: v if np.ndim(v) else float(v) for k, v in pooled.as_dict().items()})
+
+
+def pool(estimates: Any, variances: Any, complete_df: float = np.inf) -> Pooled:
+    """Combine one estimate and variance (squared standard error) per imputation by Rubin's rules.
+
+    `complete_df` is the degrees of freedom without missing data, for Barnard and Rubin's
+    small-sample correction. Transform the estimates first if they are not roughly normal.
+    """
+    try:
+        values, variances = np.asarray(estimates, float), np.asarray(variances, float)
+    except (TypeError, ValueError):
+        raise InputError("estimates and variances must be numbers.") from None
+    if values.shape != variances.shape or not values.ndim or not len(values):
+        raise InputError(
+            "estimates and variances must each have one value per imputation; their shapes are "
+            f"{values.shape} and {variances.shape}."
+        )
+    if not (np.isfinite(values).all() and np.isfinite(variances).all() and (variances >= 0).all()):
+        raise InputError("estimates must be finite, and variances finite and not negative.")
+    if not complete_df > 0:
+        raise InputError(f"complete_df must be above 0; got {complete_df}.")
+    return as_numbers(pool_on_scale(values, variances, complete_df=complete_df))

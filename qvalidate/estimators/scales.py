@@ -1,0 +1,67 @@
+"""The scales on which statistics are pooled and given intervals, so that these stay in range."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from qvalidate.estimators.estimate import Array
+
+TAIL = 0.025
+Z = float(special.ndtri(1 - TAIL))
+
+Limits = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`slope` is the derivative of `forward`. At an end of `bounds` the scale is infinite, and
+    `edge_limits(estimate, effective size)` gives the interval instead."""
+
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+    slope: Callable[[Array], Array]
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    edge_limits: Callable[[Array, Array], Limits] = lambda value, _: (value * np.nan,) * 2
+
+    def snap(self, values: Array) -> Array:
+        """Move values that miss a bound only by rounding onto it."""
+        low, high = self.bounds
+        return np.where(values < low + 1e-14, low, np.where(values > high - 1e-12, high, values))
+
+    def at_edge(self, values: Array) -> Array:
+        return np.isin(self.snap(values), self.bounds)
+
+
+def wilson(rate: Array, size: Array) -> Limits:
+    def lower(rate: Array) -> Array:
+        spread = Z * np.sqrt(Z**2 + 4 * size * rate * (1 - rate))
+        return 2 * size * rate**2 / (2 * size * rate + Z**2 + spread)
+
+    return lower(rate), 1 - lower(1 - rate)
+
+
+def _exact_binomial(rate: Array, size: Array) -> Limits:
+    """Clopper and Pearson's limits."""
+    events = rate * size
+    lower = np.where(rate > 0, special.betaincinv(events, size - events + 1, TAIL), 0.0)
+    upper = np.where(rate < 1, special.betaincinv(events + 1, size - events, 1 - TAIL), 1.0)
+    return lower, upper
+
+
+def _no_events(ratio: Array, expected_events: Array) -> Limits:
+    return ratio, -np.log(TAIL) / expected_events
+
+
+def _logit_slope(p: Array) -> Array:
+    return 1 / (p * (1 - p))
+
+
+IDENTITY = Scale(np.positive, np.positive, np.ones_like)
+RATE = Scale(special.logit, special.expit, _logit_slope, (0.0, 1.0), wilson)
+RISK = Scale(special.logit, special.expit, _logit_slope, (0.0, 1.0), _exact_binomial)
+RATIO = Scale(np.log, np.exp, np.reciprocal, (0.0, np.inf), _no_events)
+UP_TO_ONE = Scale(
+    lambda x: -np.log1p(-x), lambda y: -np.expm1(-y), lambda x: 1 / (1 - x), (-np.inf, 1.0)
+)

@@ -1,0 +1,183 @@
+"""`validate`: from a table to a result."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.cohort import as_frame, read_table
+from qvalidate.errors import InputError
+from qvalidate.estimators.api import outcome_arrays
+from qvalidate.estimators.estimate import Array
+from qvalidate.imputation import check_settings
+from qvalidate.validation import record
+from qvalidate.validation.eligibility import eligible
+from qvalidate.validation.evaluation import Evaluation
+from qvalidate.validation.inputs import Inputs, read_inputs
+from qvalidate.validation.population import Population
+from qvalidate.validation.result import Result, assemble
+from qvalidate.validation.settings import Settings, parse_settings
+from qvalidate.validation.sources import Source, load_sources
+from qvalidate.validation.tables import labelled
+
+logger = logging.getLogger(__name__)
+
+Parts = Iterator[tuple[str, pd.DataFrame]]
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """Models with the same outcome, on the same people."""
+
+    sources: list[Source]
+    kept: Array
+
+    def shares_outcome(self, source: Source) -> bool:
+        first = self.sources[0]
+        same_horizons = np.array_equal(first.horizons, source.horizons, equal_nan=True)
+        return (first.time, first.event) == (source.time, source.event) and same_horizons
+
+    def thresholds(self, settings: Settings) -> tuple[float, ...]:
+        defaults = {s.equation.default_threshold for s in self.sources if s.equation}
+        return tuple(sorted(settings.threshold or filter(None, defaults)))
+
+
+def _evaluate(population: Population, thresholds: tuple[float, ...]) -> list[Evaluation]:
+    evaluations = [Evaluation(population, h, thresholds) for h in population.sources[0].horizons]
+    for number, table in enumerate(population.completed(), 1):
+        logger.info(
+            "Validating %s: data set %d of %d", population.title, number, population.data_sets
+        )
+        for evaluation in evaluations:
+            evaluation.add(table)
+    return evaluations
+
+
+def _run(
+    analysis: _Analysis, inputs: Inputs, settings: Settings, ask_r: bool, models: dict[str, Any]
+) -> Parts:
+    population = Population(analysis.sources, inputs, analysis.kept, settings)
+    thresholds = analysis.thresholds(settings)
+    evaluations = _evaluate(population, thresholds)
+    for evaluation in evaluations:
+        yield from evaluation.tables(ask_r)
+
+    imputations, covariates = population.imputations, evaluations[0].follow_up.covariates
+    for source in analysis.sources:
+        models[source.name] = record.describe_model(source, thresholds) | {
+            "imputed": dict(imputations.methods) if imputations else {},
+            "censoring": "marginal" if covariates is None else covariates.method,
+            "references": {name: population.attributes[name].reference for name in settings.by},
+        }
+        parts = {"baseline": population.baseline(source)}
+        if source.equation:
+            counts = source.equation.adjustments(population.table).items()
+            parts["adjustments"] = pd.DataFrame(counts, columns=["adjustment", "n"])
+        if imputations:
+            parts["imputation_traces"] = imputations.traces
+            parts["imputation_summary"] = imputations.summary
+            parts["imputation_set_aside"] = imputations.set_aside
+        yield from ((name, labelled(part, model=source.name)) for name, part in parts.items())
+
+
+def _compare(first: _Analysis, second: _Analysis, inputs: Inputs, settings: Settings) -> Parts:
+    """Compare models that have different eligible people, on those eligible for both."""
+    both = _Analysis(first.sources + second.sources, first.kept & second.kept)
+    if not first.shares_outcome(second.sources[0]) or not both.kept.any():
+        return
+    plain = settings.model_copy(update={"recalibrate": None})
+    population = Population(both.sources, inputs, both.kept, plain)
+    left, right = ({source.name for source in one.sources} for one in (first, second))
+    for evaluation in _evaluate(population, both.thresholds(settings)):
+        for name, part in evaluation.tables(ask_r=False):
+            if name == "comparison":
+                yield name, part[part["model"].isin(left) & part["versus"].isin(right)]
+
+
+def _with_outcome(frame: pd.DataFrame, outcome: Any, options: dict[str, Any]) -> pd.DataFrame:
+    time, event = outcome_arrays(outcome)
+    if options.get("time") or options.get("event") or len(time) != len(frame):
+        raise InputError("outcome= takes the place of time= and event=, with one entry a row.")
+    options.update(time="outcome time", event="outcome event")
+    return frame.assign(**{"outcome time": time, "outcome event": event})
+
+
+def validate(
+    cohort: Any,
+    model: Any = None,
+    *,
+    outcome: Any = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    **options: Any,
+) -> Result:
+    """Check how well risk models perform in a cohort, overall and in each subgroup.
+
+    `cohort` is a pandas or Polars table or a path, with one row a person. `model` is a built-in
+    equation's name, the path of an equation file, or a fitted lifelines, scikit-survival or
+    scikit-learn model; or a list of them, or a mapping from names to them. `outcome` is one of
+    scikit-survival's structured arrays, in place of `time` and `event`.
+
+    The other keywords are the command's options, and the fields of `Settings`. The main ones:
+
+        risk        columns that already hold predicted risks, from 0 to 1
+        time        the column of follow-up in years; without it the outcome is binary
+        event       the column that holds 0 censored, 1 the outcome, 2 a competing event
+        horizon     years; 10 by default
+        threshold   risks at which people would be treated
+        by          columns that define subgroups; "a:b" is an intersection
+        imputations, iterations, seed
+
+    One that can repeat takes a value or a list. Bad input, or a misspelt keyword, raises InputError.
+    """
+    frame = None if outcome is None else _with_outcome(as_frame(cohort), outcome, options)
+    settings = parse_settings(options)
+    sources = load_sources(model, settings)
+    check_settings(settings.imputations, settings.iterations, settings.seed, settings.imputer, None)
+    logger.info("Reading and checking the cohort")
+    if frame is None:
+        frame = (
+            read_table(cohort, sheet=sheet, encoding=encoding)
+            if sheet or encoding
+            else as_frame(cohort)
+        )
+    inputs = read_inputs(frame, sources, settings)
+    notes = [*settings.notes, *frame.attrs.get("notes", [])]
+    notes += [record.HOSPITAL_ONLY] if inputs.is_uk_biobank else []
+    del frame
+
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    analyses: list[_Analysis] = []
+    for source in sources:
+        kept, flow = eligible(source, inputs.table, settings)
+        parts["flow"].append(labelled(flow, model=source.name))
+        same = [a for a in analyses if a.shares_outcome(source) and np.array_equal(a.kept, kept)]
+        if same:
+            same[0].sources.append(source)
+        else:
+            analyses.append(_Analysis([source], kept))
+
+    r_reason = record.why_no_r_check(settings, sources)
+    described: dict[str, Any] = {}
+    jobs = [_run(analysis, inputs, settings, not r_reason, described) for analysis in analyses]
+    jobs += [_compare(*pair, inputs, settings) for pair in combinations(analyses, 2)]
+    for name, part in (one for job in jobs for one in job):
+        parts[name].append(part)
+
+    models = []
+    for one in (described[source.name] for source in sources):
+        models.append(one)
+        if settings.recalibrate:
+            names = {
+                "name": f"{one['name']}_recalibrated",
+                "title": f"{one['title']}, recalibrated",
+            }
+            models.append(one | names | {"kind": "recalibrated", "based_on": one["name"]})
+    source_record = record.describe_input(cohort, inputs)
+    run = record.describe_run(settings, source_record, models, notes, r_reason, parts["agreement"])
+    return assemble(parts, run)

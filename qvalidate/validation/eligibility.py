@@ -1,0 +1,65 @@
+"""Who is left out of a model's validation, and why. This comes before imputation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.cohort import dictionary
+from qvalidate.errors import InputError
+from qvalidate.estimators.estimate import Array
+from qvalidate.validation.settings import Settings
+from qvalidate.validation.sources import Source
+
+
+def _title(name: str) -> str:
+    return dictionary()[name].title if name in dictionary() else name
+
+
+def _criteria(
+    source: Source, table: pd.DataFrame, settings: Settings
+) -> Iterator[tuple[str, Array]]:
+    """Each reason and whom it fits. A gap is a criterion only where someone has it."""
+
+    def gaps(reason: str, *names: str | None) -> Iterator[tuple[str, Array]]:
+        mask = table[[name for name in names if name]].isna().any(axis=1).to_numpy()
+        if mask.any():
+            yield reason, mask
+
+    equation = source.equation
+    if equation:
+        for name in equation.required:
+            yield from gaps(f"{_title(name)} missing", name)
+        for reason, mask in equation.out_of_range(table).items():
+            name, _, rest = reason.partition(" ")
+            yield f"{_title(name)} {rest}", mask
+        for name in equation.exclusions:
+            yield f"{_title(name)} at baseline", (table[name] == 1).to_numpy()
+        for name in equation.exclusions:
+            yield from gaps(f"{_title(name)} not known", name)
+    elif source.kind == "column":
+        yield from gaps("Predicted risk missing", source.name)
+    yield from gaps("Outcome missing", source.time, source.event)
+    if settings.weights:
+        yield "Case weight missing or 0", ~(table[settings.weights] > 0).to_numpy()
+    if settings.complete_cases and equation:
+        yield "A predictor missing", np.any(list(equation.missing(table).values()), axis=0)
+    elif settings.complete_cases:
+        yield from gaps("A predictor missing", *source.inputs)
+
+
+def eligible(source: Source, table: pd.DataFrame, settings: Settings) -> tuple[Array, pd.DataFrame]:
+    """Who is kept, and the flow table: each criterion's own count and whom it is first to remove."""
+    kept = np.ones(len(table), dtype=bool)
+    steps = [("People in the cohort", 0, 0, len(table))]
+    for reason, mask in _criteria(source, table, settings):
+        kept &= ~mask
+        remaining = np.count_nonzero(kept)
+        steps.append((reason, np.count_nonzero(mask), steps[-1][3] - remaining, remaining))
+    if not kept.any():
+        reasons = "; ".join(
+            f"{reason}: {excluded:,}" for reason, _, excluded, _ in steps if excluded
+        )
+        raise InputError(f"Nobody is eligible for {source.name}. Excluded: {reasons}.")
+    flow = pd.DataFrame(steps, columns=["reason", "matching", "excluded", "remaining"])
+    return kept, flow.rename_axis("step").reset_index()

@@ -1,0 +1,193 @@
+"""Evaluate a population's models at one horizon: outcomes once, then each completed data set."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.errors import InputError, NotEstimableError
+from qvalidate.estimators.api import check_horizon
+from qvalidate.estimators.estimate import Array, Estimate
+from qvalidate.estimators.outcome import FollowUp, Outcome
+from qvalidate.parallel import thread_map
+from qvalidate.validation import follow_up as follow_up_tables
+from qvalidate.validation import tables
+from qvalidate.validation.groups import OVERALL, Group
+from qvalidate.validation.measure import Measures, Plan, measure, outcome_metrics, stack
+from qvalidate.validation.parity import heterogeneity_table, parity_table
+from qvalidate.validation.population import Population
+from qvalidate.validation.recalibration import Recalibrator
+
+Output = TypeVar("Output")
+
+# Below this many people a group is mostly Python's own work, which threads only slow down.
+_WORTH_A_THREAD = 10_000
+
+
+@dataclass(frozen=True)
+class _GroupOutcome:
+    """`outcome` is None, with the reason in `note`, if the group has no estimates."""
+
+    events: int
+    outcome: Outcome | None = None
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    note: str = ""
+
+    def value(self, metric: str) -> float:
+        return self.metrics[metric].value if self.outcome else np.nan
+
+
+def _group_outcome(follow_up: FollowUp) -> _GroupOutcome:
+    try:
+        outcome = Outcome(follow_up)
+    except NotEstimableError as error:
+        return _GroupOutcome(follow_up.timeline().events, note=str(error))
+    return _GroupOutcome(outcome.timeline.events, outcome, outcome_metrics(outcome))
+
+
+def _curve_thresholds(observed_risk: float, thresholds: tuple[float, ...]) -> Array:
+    """Whole percentages to 50, or to 99 where higher thresholds matter; and the chosen ones."""
+    last = 99 if observed_risk > 0.25 or max(thresholds, default=0) > 0.5 else 50
+    return np.union1d(np.arange(1, last + 1) / 100, thresholds)
+
+
+class Evaluation:
+    def __init__(self, population: Population, horizon: float, thresholds: tuple[float, ...]):
+        self.population, self.horizon = population, horizon
+        settings = population.settings
+        if population.time is not None:
+            check_horizon(population.time, horizon)
+        self.follow_up = FollowUp(population.time, population.event, horizon, population.weights)
+        self.cox_coefficients = pd.Series(dtype=float)
+        if population.covariates is not None:
+            covariates, self.cox_coefficients = follow_up_tables.censoring_covariates(
+                self.follow_up, population.covariates, settings.censoring_model
+            )
+            self.follow_up = replace(self.follow_up, covariates=covariates)
+
+        self.outcomes = self._by_group(
+            lambda _, group: _group_outcome(self.follow_up.take(group.rows))
+        )
+        if (overall := self.outcomes[0].outcome) is None:
+            raise NotEstimableError(
+                f"{population.title} cannot be validated at {horizon:g} years: "
+                f"{self.outcomes[0].note}. Choose an earlier horizon, or fewer censoring covariates."
+            )
+        self.overall = overall
+        curve = _curve_thresholds(self.outcomes[0].value("observed_risk"), thresholds)
+        self.plan = Plan(thresholds, curve, settings.extra_metric)
+        self.recalibrator = settings.recalibrate and Recalibrator(
+            self.follow_up,
+            settings.recalibrate,
+            population.attributes.get(settings.recalibrate_by or ""),
+            settings.seed,
+        )
+        self._lines: dict[str, list[Array]] = {source.name: [] for source in population.sources}
+        self._measures: list[Measures | str] = []
+
+    def _by_group(self, function: Callable[[int, Group], Output]) -> list[Output]:
+        groups = self.population.groups
+        order = sorted(range(len(groups)), key=lambda at: -groups[at].n)
+        large = sum(group.n >= _WORTH_A_THREAD for group in groups)
+
+        def run(chosen: list[int], jobs: int | None) -> list[Output]:
+            return thread_map(lambda at: function(at, groups[at]), chosen, jobs)
+
+        outputs = run(order[:large], self.population.settings.jobs) + run(order[large:], 1)
+        return [outputs[rank] for rank in np.argsort(order)]
+
+    def add(self, table: pd.DataFrame) -> None:
+        """Measure every group in one completed data set."""
+        risks = {}
+        for source in self.population.sources:
+            risks[source.name] = risk = source.predict(table, self.horizon)
+            if undefined := np.count_nonzero(np.isnan(risk)):
+                raise InputError(
+                    f"{source.name} gives no risk for {undefined:,} eligible people, because a term "
+                    "is undefined for their values. Give that input a range in the equation file."
+                )
+            if self.recalibrator:
+                self._lines[source.name].append(
+                    self.recalibrator.fit(risk, np.ones(len(risk), bool))
+                )
+                risks[f"{source.name}_recalibrated"] = self.recalibrator.cross_validated(risk)
+
+        def measure_group(at: int, group: Group) -> Measures | str:
+            known = self.outcomes[at]
+            if known.outcome is None:
+                return known.note
+            own = {model: risk[group.rows] for model, risk in risks.items()}
+            return measure(known.outcome, known.metrics, own, self.plan)
+
+        self._measures.append(stack(self._by_group(measure_group)))
+
+    def _groups(self) -> pd.DataFrame:
+        attributes = self.population.attributes
+        rows = [
+            {
+                "attribute": group.attribute,
+                "group": group.label,
+                "reference": attributes[group.attribute].reference if at else OVERALL,
+                "n": group.n,
+                "events": known.events,
+                **(follow_up_tables.describe_weights(known.outcome) if known.outcome else {}),
+                "note": known.note,
+            }
+            for at, (group, known) in enumerate(
+                zip(self.population.groups, self.outcomes, strict=True)
+            )
+        ]
+        return pd.DataFrame(rows)
+
+    def _outcome_tables(self, groups: pd.DataFrame, ask_r: bool) -> dict[str, pd.DataFrame]:
+        if self.overall.binary:
+            return {"groups": groups}
+        ours, weighted = (
+            np.array([known.value(metric) for known in self.outcomes])
+            for metric in ("aalen_johansen_risk", "weighted_km_risk")
+        )
+        in_r = np.full(len(groups), np.nan)
+        if ask_r:
+            known = np.flatnonzero(~np.isnan(ours))
+            rows = [self.population.groups[at].rows for at in known]
+            in_r[known] = follow_up_tables.survfit_risks(self.follow_up, rows)
+        coefficients = self.cox_coefficients.rename_axis("term").rename("log_hazard_ratio")
+        return {
+            "groups": groups,
+            "agreement": follow_up_tables.agreement_table(
+                groups, ours, weighted, self.overall.marginal, in_r if ask_r else None
+            ),
+            "incidence": follow_up_tables.incidence_table(self.overall),
+            "censoring_model": coefficients.reset_index(),
+        }
+
+    def tables(self, ask_r: bool) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Each part of each table, pooled over the data sets that were added."""
+        groups, measures = self._groups(), stack(self._measures)
+        outcome_tables = self._outcome_tables(groups, ask_r)
+        for (kind, name), block in measures.blocks.items():
+            names = {"model": name}
+            if kind == "comparison":
+                names = dict(zip(("model", "versus"), name, strict=True))
+                parts = {"comparison": tables.comparison_table(block, measures.keys[kind], groups)}
+            elif kind == "metrics":
+                keys, band = measures.keys[kind], self.population.settings.parity_band
+                pooled = tables.pool_metrics(block, keys, groups)
+                parts = outcome_tables | {
+                    "metrics": tables.metrics_table(block, pooled, keys, groups),
+                    "parity": parity_table(block, pooled, keys, groups, band),
+                    "heterogeneity": heterogeneity_table(pooled, keys, groups),
+                }
+                if self.recalibrator and name in self._lines:
+                    parts["recalibration"] = self.recalibrator.table(self._lines[name])
+            elif kind == "bins":
+                parts = {"calibration": tables.calibration_table(block, groups)}
+            elif kind == "curve":
+                parts = {"calibration_curves": tables.curve_table(block, groups)}
+            else:
+                thresholds = self.plan.curve_thresholds
+                parts = {"decision_curves": tables.decision_table(block, thresholds, groups)}
+            for table, part in parts.items():
+                yield table, tables.labelled(part, **names, horizon=self.horizon)

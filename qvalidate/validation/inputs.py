@@ -1,0 +1,118 @@
+"""Take from the user's table every column that a validation needs, typed and checked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from qvalidate.cohort import Column, dictionary, select_columns
+from qvalidate.cohort.columns import header_key
+from qvalidate.equations.scoring import predictor_columns
+from qvalidate.errors import InputError, raise_problems
+from qvalidate.validation.groups import (
+    Attribute,
+    attribute_columns,
+    attribute_parts,
+    build_attributes,
+)
+from qvalidate.validation.settings import Settings
+from qvalidate.validation.sources import Source, feature_name
+
+UK_BIOBANK_ATTRIBUTES = (
+    "sex",
+    "age_group",
+    "ethnic_group",
+    "immigrant",
+    "townsend_group",
+    "imd_group",
+    "income",
+    "education",
+)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Every row of the table. A column can be a predictor, an attribute and a covariate at once."""
+
+    table: pd.DataFrame
+    attributes: dict[str, Attribute]
+    covariates: pd.DataFrame
+    is_uk_biobank: bool
+
+
+def _analysis_columns(sources: list[Source], settings: Settings) -> list[Column]:
+    columns = predictor_columns([source.equation for source in sources if source.equation])
+    for source in sources:
+        flags = source.equation.exclusions if source.equation else ()
+        columns += [column for column in source.columns if column.kind == "risk"]
+        columns += [dictionary().get(flag) or Column(flag, "flag") for flag in flags]
+        columns += [Column(source.time, "time")] if source.time else []
+        columns.append(Column(source.event, "event"))
+    columns += [Column(settings.weights, "weight")] if settings.weights else []
+    kinds: dict[str, str] = {}
+    for column in columns:
+        if kinds.setdefault(column.name, column.kind) != column.kind:
+            raise InputError(
+                f"Column '{column.name}' cannot be both the {kinds[column.name]} and the "
+                f"{column.kind}. Give each its own column."
+            )
+    return columns
+
+
+def _features(frame: pd.DataFrame, sources: list[Source], problems: list[str]) -> pd.DataFrame:
+    wanted = list(dict.fromkeys(name for source in sources for name in source.features))
+    if absent := [name for name in wanted if list(frame.columns).count(name) != 1]:
+        problems.append(
+            f"The fitted model needs one column each of {', '.join(map(repr, absent))}."
+        )
+        return pd.DataFrame()
+    return pd.DataFrame(
+        {
+            feature_name(name): frame[name].to_numpy(float, na_value=float("nan"))
+            if is_numeric_dtype(frame[name].dtype)
+            else frame[name].astype("category").array
+            for name in wanted
+        }
+    )
+
+
+def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) -> Inputs:
+    """Raises one InputError that lists all of the table's problems."""
+    parts = attribute_parts([*settings.by, *filter(None, [settings.recalibrate_by])], frame)
+    roles = [
+        _analysis_columns(sources, settings),
+        attribute_columns(parts, settings),
+        [Column(name, "covariate") for name in settings.censoring_covariate],
+    ]
+    problems: list[str] = []
+
+    def select(columns: list[Column]) -> pd.DataFrame:
+        # A setting for a column of another role must not look like a misspelling in this one.
+        others = _names(column for role in roles for column in role) - _names(columns)
+        options: dict[str, Any] = {
+            option: {k: v for k, v in getattr(settings, option).items() if k not in others}
+            for option in ("map", "assume", "recode", "unit")
+        }
+        try:
+            return select_columns(frame, columns, **options) if columns else pd.DataFrame()
+        except InputError as error:
+            problems.extend(error.problems)
+            return pd.DataFrame()
+
+    table, labels, covariates = map(select, roles)
+    features = _features(frame, sources, problems)
+    raise_problems(list(dict.fromkeys(problems)))
+    is_uk_biobank = {header_key(header) for header in frame.columns} >= set(UK_BIOBANK_ATTRIBUTES)
+    first_is_reference = UK_BIOBANK_ATTRIBUTES if is_uk_biobank else ()
+    return Inputs(
+        table.assign(**{str(name): features[name] for name in features}),
+        build_attributes(labels, parts, settings, first_is_reference),
+        covariates,
+        is_uk_biobank,
+    )
+
+
+def _names(columns: Iterable[Column]) -> set[str]:
+    return {column.name for column in columns}

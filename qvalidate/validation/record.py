@@ -1,0 +1,97 @@
+"""The record of a run: versions, settings, the input's hash, and what a reader should be told."""
+
+import hashlib
+import json
+import platform
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qvalidate import __version__, rbridge
+from qvalidate.validation.inputs import Inputs
+from qvalidate.validation.result import FORMAT_VERSION
+from qvalidate.validation.settings import Settings
+from qvalidate.validation.sources import Source
+
+HOSPITAL_ONLY = (
+    "In UK Biobank, outcomes taken from hospital and death records miss cases managed in general "
+    "practice, above all diabetes and TIA. Missed cases look like over-prediction."
+)
+
+
+def describe_input(cohort: Any, inputs: Inputs) -> dict[str, str]:
+    """A file's own hash, or the hash of the columns that were read from a table."""
+    if isinstance(cohort, str | PathLike):
+        with Path(cohort).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        return {"name": Path(cohort).name, "sha256": digest.hexdigest()}
+    digest = hashlib.sha256()
+    columns = [(name, a.values) for name, a in inputs.attributes.items()]
+    columns += [(str(n), c.array) for t in (inputs.table, inputs.covariates) for n, c in t.items()]
+    for name, values in columns:
+        labels = list(map(str, getattr(values, "categories", [])))
+        digest.update(json.dumps([name, labels]).encode())
+        digest.update(np.ascontiguousarray(values.codes if labels else values).data)
+    return {"name": "table in memory", "sha256": digest.hexdigest()}
+
+
+def describe_model(source: Source, thresholds: tuple[float, ...]) -> dict[str, Any]:
+    equation = source.equation
+    return {
+        "name": source.name,
+        "title": equation.title if equation and equation.name == source.name else source.name,
+        "kind": source.kind,
+        "outcome": equation.outcome if equation and equation.event_column == source.event else "",
+        "time": source.time,
+        "event": source.event,
+        "horizons": [horizon for horizon in source.horizons if not np.isnan(horizon)],
+        "thresholds": list(thresholds),
+        "notice": equation.notice if equation else "",
+    }
+
+
+def why_no_r_check(settings: Settings, sources: list[Source]) -> str:
+    """The reason why R will not check the results, or nothing if it will."""
+    if not settings.r_check:
+        return "the check was switched off"
+    if not any(source.time for source in sources):
+        return "the outcome is binary, so there is no Aalen-Johansen estimate to check"
+    return "" if rbridge.available() else "R is not available"
+
+
+def _describe_r_check(reason: str, agreement: list[pd.DataFrame]) -> dict[str, Any]:
+    if reason:
+        return {"status": "not_checked", "reason": reason}
+    table = pd.concat(agreement)
+    return {
+        "status": "agrees" if table["r_agrees"].all() else "disagrees",
+        "largest_difference": float(table["r_difference"].abs().max()),
+        "versions": rbridge.versions(),
+    }
+
+
+def describe_run(
+    settings: Settings,
+    source: dict[str, str],
+    models: list[dict[str, Any]],
+    notes: list[str],
+    r_reason: str,
+    agreement: list[pd.DataFrame],
+) -> dict[str, Any]:
+    versions = {"qvalidate": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in ("numpy", "scipy", "pandas")}
+    versions |= rbridge.versions() if settings.imputer == "r" else {}
+    return {
+        "format_version": FORMAT_VERSION,
+        "versions": versions,
+        "input": source,
+        "seed": settings.seed,
+        "settings": settings.model_dump(mode="json", exclude={"notes"}, fallback=str),
+        "models": models,
+        "r_check": _describe_r_check(r_reason, agreement),
+        "notes": list(dict.fromkeys(notes)),
+    }

@@ -1,0 +1,163 @@
+"""The options of a validation, checked once. Keywords, command options and study keys share them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from qvalidate import limits
+from qvalidate.cohort.labels import label_of
+from qvalidate.cohort.settings import as_pairs, as_recodes
+from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.estimators.api import check_threshold
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+_Listed, _Distinct = BeforeValidator(_listed), AfterValidator(_distinct)
+Names = Annotated[tuple[str, ...], _Listed, _Distinct]
+Threshold = Annotated[float, AfterValidator(check_threshold)]
+Years = Annotated[float, Field(gt=0, le=limits.MAX_YEARS)]
+
+
+class Settings(BaseModel):
+    """Every keyword of `validate` except the cohort and the models. See docs/reference.md."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    risk: Names = ()
+    time: str | None = None
+    event: str | None = None
+    horizon: Annotated[tuple[Years, ...], _Listed, _Distinct] = Field(
+        (), max_length=limits.MAX_HORIZONS
+    )
+    threshold: Annotated[tuple[Threshold, ...], _Listed, _Distinct] = Field(
+        (), max_length=limits.MAX_THRESHOLDS
+    )
+    extra_metric: Annotated[tuple[Literal["harrell_c", "royston_d"], ...], _Listed] = ()
+
+    by: Names = ()
+    band: dict[str, tuple[float, ...]] = {}
+    reference: dict[str, str] = {}
+    parity_band: float = Field(0.8, gt=0, lt=1)
+
+    map: dict[str, str | None] = {}
+    assume: dict[str, Any] = {}
+    recode: dict[str, dict[Any, Any]] = {}
+    unit: dict[str, str] = {}
+
+    imputations: int = Field(5, ge=1, le=limits.MAX_IMPUTATIONS)
+    iterations: int = Field(5, ge=1, le=limits.MAX_ITERATIONS)
+    imputer: Literal["native", "r"] = "native"
+    complete_cases: bool = False
+    seed: int = Field(1, ge=0)
+
+    weights: str | None = None
+    censoring_covariate: Names = ()
+    censoring_model: Literal["auto", "strata", "cox"] = "auto"
+    recalibrate: Literal["intercept", "slope"] | None = None
+    recalibrate_by: str | None = None
+
+    min_count: int = Field(5, ge=0)
+    r_check: bool = True
+    jobs: int | None = Field(None, ge=1, le=1024)
+    notes: Names = ()
+
+    @field_validator("map", "assume", "unit", mode="before")
+    @classmethod
+    def _pairs(cls, given: Any, info: Any) -> Any:
+        return as_pairs(given, f"--{info.field_name}")
+
+    @field_validator("recode", mode="before")
+    @classmethod
+    def _recodes(cls, given: Any) -> Any:
+        return as_recodes(given)
+
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _references(cls, given: Any) -> Any:
+        return {name: label_of(level) for name, level in as_pairs(given, "--reference").items()}
+
+    @field_validator("band", mode="before")
+    @classmethod
+    def _bands(cls, given: Any) -> Any:
+        pairs = as_pairs(given, "--band").items()
+        return {k: cuts.split(",") if isinstance(cuts, str) else _listed(cuts) for k, cuts in pairs}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        parts = {*self.by, *(part for name in self.by for part in name.split(":"))}
+        parts.add(self.recalibrate_by or "")
+        problems = [
+            f"--{option} names '{name}', which is not among --by.{suggestion(name, parts)}"
+            for option, names in (("reference", self.reference), ("band", self.band))
+            for name in names
+            if name not in parts
+        ]
+        problems += [
+            f"--band {name} needs cut points in rising order, as in {name}=50,60,70."
+            for name, cuts in self.band.items()
+            if not cuts or list(cuts) != sorted(set(cuts))
+        ]
+        if "overall" in self.by:
+            problems.append(
+                "'overall' names the whole cohort. Rename that column to use it in --by."
+            )
+        if self.time and not self.event:
+            problems.append("--time needs --event, the column that says how follow-up ended.")
+        if self.recalibrate_by and not self.recalibrate:
+            problems.append(
+                "--recalibrate-by needs --recalibrate intercept or --recalibrate slope."
+            )
+        if self.risk and len(self.horizon) > 1:
+            problems.append("A --risk column holds risks for one horizon. Give one --horizon.")
+        raise_problems(problems)
+        return self
+
+
+def explain(error: ValidationError, known: Iterable[str]) -> list[str]:
+    """One plain sentence for each of pydantic's complaints."""
+    problems = []
+    for detail in error.errors():
+        names = [str(part) for part in detail["loc"] if not isinstance(part, int)]
+        cause = detail.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
+            problems += cause.problems
+        elif detail["type"] == "extra_forbidden":
+            problems.append(
+                f"There is no option '{'.'.join(names)}'.{suggestion(names[-1], known)}"
+            )
+        else:
+            # Only a single value is quoted, since anything larger could be people's data.
+            plain = isinstance(detail["input"], str | int | float)
+            got = f"; got {detail['input']!r}" if plain else ""
+            problems.append(f"{'.'.join(names)}: {detail['msg']}{got}.")
+    return problems
+
+
+def parse_settings(options: Mapping[str, Any]) -> Settings:
+    """Check keywords, of which None means the default."""
+    given = {k: v for k, v in options.items() if v is not None or k not in Settings.model_fields}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problems = explain(error, Settings.model_fields)
+    raise_problems(problems)
+    raise AssertionError("pydantic gave no reason")

@@ -1,0 +1,161 @@
+"""Where risks come from: an equation, a column of predictions, or a user's fitted model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.cohort import Column, check_array
+from qvalidate.equations import Equation, load_equation
+from qvalidate.errors import InputError
+from qvalidate.estimators.estimate import Array
+from qvalidate.validation.settings import Settings
+
+DEFAULT_HORIZON = 10.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model under validation. `predict` takes the typed inputs and a horizon.
+
+    `columns` are read through the data dictionary. `features`, a fitted model's, are passed to it
+    as the table has them. Without `time` the outcome is binary.
+    """
+
+    name: str
+    kind: str
+    predict: Callable[[pd.DataFrame, float], Array]
+    columns: tuple[Column, ...] = ()
+    features: tuple[Any, ...] = ()
+    equation: Equation | None = None
+    time: str | None = None
+    event: str = ""
+    horizons: tuple[float, ...] = ()
+
+    @property
+    def inputs(self) -> list[str]:
+        return [column.name for column in self.columns] + [*map(feature_name, self.features)]
+
+
+def feature_name(feature: object) -> str:
+    """A fitted model's input is kept apart from an equation's of the same name and other coding."""
+    return f"{feature} (as fitted)"
+
+
+def _from_equation(equation: Equation) -> Source:
+    time, event = equation.time_column, equation.event_column or ""
+    return Source(
+        equation.name, "equation", equation.risk, equation.columns, (), equation, time, event
+    )
+
+
+def _from_column(name: str) -> Source:
+    return Source(name, "column", lambda table, _: table[name].to_numpy(), (Column(name, "risk"),))
+
+
+def _features_of(model: Any) -> list[Any]:
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    # lifelines keeps its training columns here, before any formula expands them.
+    if (central := getattr(model, "_central_values", None)) is not None:
+        strata = np.ravel(getattr(model, "strata", None) or [])
+        return list(dict.fromkeys([*central.columns, *strata]))
+    raise InputError(
+        f"A model must be a built-in name, an equation file, or a lifelines, scikit-survival or "
+        f"scikit-learn model fitted on a DataFrame; got {type(model).__name__}. For any other, "
+        "put its predictions in a column and give risk=."
+    )
+
+
+def _predict(model: Any, inputs: pd.DataFrame, horizon: float) -> Any:
+    if hasattr(model, "predict_proba"):
+        if list(model.classes_) != [0, 1]:
+            raise InputError(f"A classifier's classes must be 0 and 1; got {list(model.classes_)}.")
+        return model.predict_proba(inputs)[:, 1]
+    if not hasattr(model, "predict_survival_function"):
+        raise InputError(f"{type(model).__name__} predicts neither probabilities nor survival.")
+    if not hasattr(model, "feature_names_in_"):
+        # A stratified lifelines model returns people in another order.
+        survival = model.predict_survival_function(inputs, times=[horizon])
+        return 1 - survival[inputs.index].to_numpy()[0]
+    # scikit-survival gives every person's whole curve, so ask for a few people at a time.
+    blocks = (inputs.iloc[start : start + 2000] for start in range(0, len(inputs), 2000))
+    curves = (curve for block in blocks for curve in model.predict_survival_function(block))
+    return np.array([1 - _step_value(curve, horizon) for curve in curves])
+
+
+def _step_value(curve: Any, horizon: float) -> float:
+    if horizon > curve.x[-1]:
+        raise InputError(
+            f"The horizon, {horizon:g}, is past the model's last time, {curve.x[-1]:g}."
+        )
+    step = np.searchsorted(curve.x, horizon, "right")
+    return curve.y[step - 1] if step else 1.0
+
+
+def _from_fitted(name: str, model: Any) -> Source:
+    features = _features_of(model)
+
+    def predict(table: pd.DataFrame, horizon: float) -> Array:
+        inputs = table[[*map(feature_name, features)]].set_axis(features, axis=1)
+        return check_array(_predict(model, inputs, horizon), "risk", f"the prediction of {name}")
+
+    return Source(name, "fitted", predict, features=tuple(features))
+
+
+def _load(name: str | None, model: Any) -> Source:
+    if isinstance(model, str | PathLike | Equation):
+        source = _from_equation(load_equation(model))
+        return replace(source, name=name or source.name)
+    return _from_fitted(name or type(model).__name__, model)
+
+
+def _with_outcome(source: Source, settings: Settings, usual: set[tuple[Any, str]]) -> Source:
+    if settings.event:
+        source = replace(source, time=settings.time, event=settings.event)
+    elif not source.event:
+        if len(usual) != 1:
+            raise InputError(
+                f"'{source.name}' needs an outcome. Give --time and --event, or --event alone for "
+                "a binary outcome."
+            )
+        [(time, event)] = usual
+        source = replace(source, time=time, event=event)
+
+    if source.equation:
+        horizons = tuple(source.equation.check_horizon(h) for h in settings.horizon or [None])
+    else:
+        horizons = settings.horizon or (DEFAULT_HORIZON,)
+    if source.time is None and settings.censoring_covariate:
+        raise InputError(
+            "A binary outcome has no censoring. Give --time, or no --censoring-covariate."
+        )
+    if source.time is None and len(horizons) > 1:
+        raise InputError("A binary outcome has one horizon. Give --time, or one --horizon.")
+    if source.time is None and source.kind == "column" and not settings.horizon:
+        horizons = (np.nan,)
+    return replace(source, horizons=tuple(sorted(horizons)))
+
+
+def load_sources(model: Any, settings: Settings) -> list[Source]:
+    """`model` is one model, a list of them, or a mapping from names to models."""
+    if isinstance(model, Mapping):
+        named: list[tuple[str | None, Any]] = [(str(name), one) for name, one in model.items()]
+    elif isinstance(model, list | tuple):
+        named = [(None, one) for one in model]
+    else:
+        named = [] if model is None else [(None, model)]
+    sources = [*(_load(*pair) for pair in named), *map(_from_column, settings.risk)]
+    if not sources:
+        raise InputError(
+            "Nothing to validate. Give --model, or --risk for a column of predictions."
+        )
+    names = [source.name for source in sources]
+    names += [f"{name}_recalibrated" for name in names if settings.recalibrate]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two models are named '{repeated[0]}'. Give each once, or rename one.")
+    usual = {(source.time, source.event) for source in sources if source.event}
+    return [_with_outcome(source, settings, usual) for source in sources]

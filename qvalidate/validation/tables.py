@@ -1,0 +1,131 @@
+"""Pool numbers held by (imputation, group, row), and lay them out as tidy tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.estimators.calibration_curve import CURVE_RISKS
+from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.estimators.estimate import Array
+from qvalidate.estimators.pooling import Pooled, pool_on_scale
+from qvalidate.estimators.scales import RISK
+from qvalidate.estimators.timeline import NOBODY_FOLLOWED
+from qvalidate.validation.catalogue import METRICS
+from qvalidate.validation.measure import Block, Key
+
+
+def tidy(groups: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each group and row of `columns`, whose values broadcast to (group, row)."""
+    named = {name: groups[[name]].to_numpy() for name in ("attribute", "group")} | dict(columns)
+    arrays = np.broadcast_arrays(*named.values())
+    return pd.DataFrame({name: array.ravel() for name, array in zip(named, arrays, strict=True)})
+
+
+def labelled(table: pd.DataFrame, **constants: object) -> pd.DataFrame:
+    """The table with these constant columns in front."""
+    return table.assign(**constants)[[*constants, *table.columns]]
+
+
+def key_columns(keys: list[Key]) -> dict[str, Array]:
+    names, thresholds = zip(*keys, strict=True)
+    return {"metric": np.array(names, dtype=object), "threshold": np.array(thresholds, dtype=float)}
+
+
+def complete_df(groups: pd.DataFrame) -> Array:
+    return np.maximum(groups[["n"]].to_numpy(float) - 1, 1)
+
+
+def first_note(notes: Array) -> Array:
+    """The reason from the first imputation that gives one."""
+    given = notes != ""
+    note = np.take_along_axis(notes, given.argmax(axis=0)[None], axis=0)[0]
+    return np.where(given.any(axis=0) & ~given.all(axis=0), note + " in some imputations", note)
+
+
+def pool_metrics(block: Block, keys: list[Key], groups: pd.DataFrame) -> Pooled:
+    """Each metric on its own scale."""
+    scales = [METRICS[name].scale for name, _ in keys]
+    # One person has no spread, so a variance of 0 would be false precision.
+    variance = np.where(groups[["n"]].to_numpy() > 1, block["variance"], np.nan)
+    fields: dict[str, Array] = {}
+    for scale in dict.fromkeys(scales):
+        chosen = np.array([one is scale for one in scales])
+        value, size = block["value"][..., chosen], block["size"][..., chosen]
+        part = pool_on_scale(value, variance[..., chosen], scale, size, complete_df(groups))
+        for name, values in part.as_dict().items():
+            fields.setdefault(name, np.empty(variance.shape[1:]))[:, chosen] = values
+    return Pooled(**fields)
+
+
+def metrics_table(
+    block: Block, pooled: Pooled, keys: list[Key], groups: pd.DataFrame
+) -> pd.DataFrame:
+    events = groups[["events"]].to_numpy()
+    columns = {name: getattr(pooled, name) for name in ("estimate", "se", "lower", "upper")}
+    counts = {"n": groups[["n"]].to_numpy(), "events": events}
+    extra = {
+        "note": first_note(block["note"]),
+        "fmi": pooled.fmi,
+        "few_events": events < MIN_EVENTS,
+    }
+    return tidy(groups, key_columns(keys) | columns | counts | extra)
+
+
+def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.DataFrame:
+    pooled = pool_on_scale(block["value"], block["variance"], complete_df=complete_df(groups))
+    columns = {
+        "difference": pooled.estimate,
+        "lower": pooled.lower,
+        "upper": pooled.upper,
+        "p_value": pooled.p_value(),
+        "se": pooled.se,
+        "n": groups[["n"]].to_numpy(),
+        "events": groups[["events"]].to_numpy(),
+        "note": first_note(block["note"]),
+    }
+    return tidy(groups, key_columns(keys) | columns)
+
+
+def calibration_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
+    """Counts are means over imputations. A group with no estimate has one empty row."""
+    used = block["n"] > 0
+    observed = pool_on_scale(block["observed"], block["variance"], RISK, block["size"], used=used)
+    expected = pool_on_scale(block["expected"], np.zeros(used.shape), used=used)
+    absent = groups[["note"]].to_numpy() != ""
+    shown = used.any(axis=0) | (absent & (np.arange(used.shape[-1]) == 0))
+    reason = np.where(absent, groups[["note"]].to_numpy(), NOBODY_FOLLOWED)
+    columns = {
+        "bin": np.cumsum(shown, axis=1),
+        "n": np.where(absent, groups[["n"]].to_numpy(), block["n"].mean(axis=0)),
+        "events": np.where(absent, groups[["events"]].to_numpy(), block["events"].mean(axis=0)),
+        "expected": expected.estimate,
+        "observed": observed.estimate,
+        "lower": observed.lower,
+        "upper": observed.upper,
+        "note": np.where(np.isnan(observed.estimate), reason, ""),
+    }
+    return tidy(groups, columns)[shown.ravel()]
+
+
+def curve_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
+    curve = pool_on_scale(block["observed"], block["variance"], RISK)
+    columns = {"observed": curve.estimate, "lower": curve.lower, "upper": curve.upper}
+    return tidy(groups, {"risk": CURVE_RISKS} | columns).dropna(subset="observed")
+
+
+def decision_table(block: Block, thresholds: Array, groups: pd.DataFrame) -> pd.DataFrame:
+    columns = {"threshold": thresholds}
+    for name in ("net_benefit", "treat_all", "interventions_avoided"):
+        pooled = pool_on_scale(
+            block[name], block[f"{name}_variance"], complete_df=complete_df(groups)
+        )
+        prefix = "" if name == "net_benefit" else f"{name}_"
+        columns |= {
+            name: pooled.estimate,
+            f"{prefix}lower": pooled.lower,
+            f"{prefix}upper": pooled.upper,
+        }
+    columns |= {name: block[name].mean(axis=0) for name in ("flagged_n", "flagged_events")}
+    return tidy(groups, columns | {"note": groups[["note"]].to_numpy()})
