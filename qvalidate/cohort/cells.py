@@ -11,8 +11,8 @@ MISSING = frozenset({"", "na", "n/a", "nan", "<na>", "null", "\\n", ".", "?", "#
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 
-_COMMA_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][+-]?\d+)?$"
-_POINT_NUMBER = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d+)?([eE][+-]?\d+)?$"
+_COMMA_NUMBER = r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)([eE][+-]?\d+)?$"
+_POINT_NUMBER = r"^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?|\.\d+)([eE][+-]?\d+)?$"
 
 
 def tidy(text: Text) -> Text:

@@ -47,7 +47,7 @@ def workbook_cells(path: Path, sheet: str | None) -> pa.Table:
         )
     rows = tables[0].to_python()
     top = [[_cell_text(cell) for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
-    at = header_row(top)
+    at = header_row(top, path)
     return _text_table(column_names(top[at]), rows[at + 1 :])
 
 

@@ -71,6 +71,8 @@ class Labels:
         # Spellings may still merge, so this is only a bound on the work.
         if len(distinct) > 5 * limits.MAX_GROUPS:
             raise InputError(too_many)
+        if distinct.dtype == np.float32:
+            distinct = distinct.to_numpy()  # Or 0.1 would become 0.10000000149.
         return cls(codes, [label_of(value) for value in distinct])
 
     def per_row(self, per_label: Iterable[float], missing: float, dtype: type) -> np.ndarray:

@@ -49,21 +49,28 @@ def encoding_error(path: StrPath, encoding: str) -> InputError:
     )
 
 
-def _could_be_names(row: Sequence[str]) -> bool:
-    cells = [cell.strip().casefold() for cell in row if cell.strip()]
-    return not any(cell in MISSING or re.fullmatch(r"[-+\d.,e]*\d", cell) for cell in cells)
+def _is_value(cell: str) -> bool:
+    cell = cell.strip().casefold()
+    return bool(cell) and (cell in MISSING or bool(re.fullmatch(r"[-+]?[\d.,]*\d(e.?\d+)?", cell)))
 
 
-def header_row(rows: Sequence[Sequence[str]]) -> int:
+def _filled(row: Sequence[str]) -> int:
+    has_text = [bool(cell.strip()) for cell in row]
+    # The column of row names has no name of its own.
+    return len(row) if len(row) > 1 and all(has_text[1:]) else sum(has_text)
+
+
+def header_row(rows: Sequence[Sequence[str]], path: StrPath) -> int:
     """Return the position of the header among a table's first rows, passing over titles."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [_filled(row) for row in rows]
     enough = min(max(filled), max(2, max(filled) / 2))
     header, *later = [at for at, count in enumerate(filled) if count >= enough]
     # A title can have several cells too. Then a fuller row of names comes before any numbers.
-    first_numbers = next((at for at in later if not _could_be_names(rows[at])), header)
-    return max(
-        [header, *(at for at in later if at < first_numbers)], key=lambda at: (filled[at], -at)
-    )
+    first_numbers = next((at for at in later if any(map(_is_value, rows[at]))), header)
+    header = max([header, *(at for at in later if at < first_numbers)], key=filled.__getitem__)
+    if all(_is_value(cell) for cell in rows[header] if cell.strip()):
+        raise InputError(f"{path} has no header that fits its rows. Name each column in a top row.")
+    return header
 
 
 def column_names(header: Sequence[str]) -> tuple[str, ...]:
@@ -93,8 +100,10 @@ def _fit(rows: list[list[str]], separator: str) -> tuple[bool, float, int]:
     """Rank a separator: it should split the header and the rows alike, into many columns."""
     width = _usual_width(rows)
     share = sum(len(row) == width for row in rows) / max(sum(map(any, rows)), 1)
-    # Spaces also stand inside labels, so they are the last resort.
-    return width > 1, share * (separator != " " or width == 1), width
+    if separator == " ":
+        # Spaces also stand inside labels, so they are the last resort, and only between numbers.
+        return width > 1 and any(_is_value(cell) for row in rows for cell in row), 0, width
+    return width > 1, share, width
 
 
 def text_layout(path: StrPath, encoding: str | None = None) -> TextLayout:
@@ -119,13 +128,17 @@ def text_layout(path: StrPath, encoding: str | None = None) -> TextLayout:
     separator = max(splits, key=lambda candidate: _fit(splits[candidate][0], candidate))
     rows, ends = splits[separator]
     width = _usual_width(rows)
-    at = header_row([[] if len(row) != width and "".join(row)[:1] == "#" else row for row in rows])
+    at = header_row(
+        [[] if len(row) != width and "".join(row)[:1] == "#" else row for row in rows], path
+    )
     header = rows[at]
     if "\ufffd" in "".join(header):
         raise encoding_error(path, encoding)
     below = [row for row in rows[at + 1 :] if any(row)]
     if below and all(len(row) == len(header) + 1 for row in below):
         # Either a separator ends each row, or R's write.table gave its row names no header.
-        ends_empty = not any(row[-1].strip() for row in below)
-        header = [*header, ""] if ends_empty else ["", *header]
+        if not any(row[-1].strip() for row in below):
+            header = [*header, ""]
+        elif len({row[0] for row in below}) == len(below):
+            header = ["", *header]
     return TextLayout(separator, column_names(header), ends[at], encoding)

@@ -177,6 +177,10 @@ def as_frame(table: Any) -> pd.DataFrame:
         return pd.DataFrame(table)
     if hasattr(table, "to_arrow"):
         table = table.to_arrow()
+        for at, field in enumerate(table.schema):
+            # Only an Enum has an order: a Polars Categorical lists its labels as it met them.
+            if pa.types.is_dictionary(field.type) and not field.type.ordered:
+                table = table.set_column(at, field.name, table[at].cast(field.type.value_type))
     if not isinstance(table, pa.Table):
         raise InputError(
             "The cohort must be a pandas or Polars DataFrame or the path of a file; "

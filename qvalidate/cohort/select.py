@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_list_like, is_numeric_dtype
 
 from qvalidate.cohort.arrays import to_numbers
 from qvalidate.cohort.columns import Column, dictionary, header_key
@@ -65,7 +65,9 @@ def _check_identifiers(values: pd.Series) -> None:
 
 
 def _plain(values: pd.Series) -> pd.Series:
-    """Give Arrow's dictionaries as the Categoricals that they are."""
+    """Refuse nested cells, and give Arrow's dictionaries as the Categoricals that they are."""
+    if any(is_list_like(cell) for cell in values.head(100)):
+        raise InputError(f"Column '{values.name}' holds lists, but must hold one value a person.")
     if isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
         values.dtype.pyarrow_dtype
     ):

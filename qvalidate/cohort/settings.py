@@ -41,7 +41,11 @@ def as_recodes(given: Pairs) -> dict[str, dict[Any, Any]]:
     recodes: dict[str, dict[Any, Any]] = {}
     for name, changes in entries:
         if isinstance(changes, str):
-            # Only a comma after NEW ends a pair, so an old label may hold commas.
-            changes = re.findall(r"([^=]+=[^,]*|.+),?", changes)
-        recodes.setdefault(name, {}).update(as_pairs(changes, "--recode"))
+            # Only a comma after NEW ends a pair, so an old label may hold commas, or be >=60.
+            pair = r"\s*(.+?)\s*=([^,=]*)(?:,|$)"
+            if re.sub(pair, "", changes).strip():
+                raise InputError(f"--recode takes NAME:OLD=NEW,OLD=NEW; got '{name}:{changes}'.")
+            recodes.setdefault(name, {}).update(re.findall(pair, changes))
+        else:
+            recodes.setdefault(name, {}).update(as_pairs(changes, "--recode"))
     return recodes

@@ -39,8 +39,8 @@ def check_stray_rows(table: pa.Table, path: StrPath) -> None:
         return
     if _has_second_header(table.slice(0, _SAMPLE_ROWS)):
         raise InputError(
-            f"{path}: the row under the header holds text, such as units or a second header, "
-            "where the other rows hold numbers. Remove it."
+            f"{path}: two rows of text stand above the numbers. Keep the header, and remove the "
+            "other, such as units or a title."
         )
     if _ends_in_summary(table):
         raise InputError(f"{path}: the last row holds totals or a note, not a person. Remove it.")

@@ -29,7 +29,11 @@ def check_destination(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         raise InputError(f"{path} must end in .csv, .tsv, .csv.gz, .tsv.gz or .parquet.")
 
 
-def _to_arrow(values: pd.Series) -> pa.Array:
+def _to_arrow(values: pd.Series, as_text: bool) -> pa.Array:
+    held = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values
+    if as_text and (held.dtype.kind in "mM" or isinstance(held.dtype, pd.IntervalDtype)):
+        # Arrow would write a duration as a bare count of nanoseconds.
+        return pa.array(values.astype("string"))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # Numbers and text in one column.
@@ -78,10 +82,11 @@ def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = 
     """Write `frame` without its index, whole or not at all, and never over one of `inputs`."""
     inputs = list(inputs)
     check_destination(path, inputs)
-    arrays = [_to_arrow(values) for _, values in frame.items()]
+    separator = separator_for(path)
+    arrays = [_to_arrow(values, separator is not None) for _, values in frame.items()]
     table = pa.table(arrays, names=[str(name) for name in frame.columns])
     with atomic_file(path, inputs) as scratch:
-        if (separator := separator_for(path)) is None:
+        if separator is None:
             import pyarrow.parquet as parquet
 
             parquet.write_table(table, scratch)

@@ -90,10 +90,13 @@ def test_another_encoding_is_named_and_then_read(read, encoding):
         ("a,b\n123456789012345678901,0\n1,1\n", ["123456789012345678901", "1"]),
         ("a,b\n9007199254740993,0\n,1\n", [9007199254740993, pd.NA]),
         ("a\n0.1\n0.30000000000000004\n", [0.1, 0.30000000000000004]),
+        (",a\n0,1.5\n1,2\n", [1.5, 2]),
+        (",a,b\np,m,x\nq,f,y\nr,f,NA\n", ["m", "f", "f"]),
+        ("a\nSt Mary\nNew York\n", ["St Mary", "New York"]),
         ('a,b\n"two\nlines",1\nx,2\n', ["two\nlines", "x"]),
     ],
 )
-def test_numbers_keep_their_value(read, text, values):
+def test_cells_keep_their_value(read, text, values):
     assert read(text)["a"].tolist() == values
 
 
@@ -106,8 +109,10 @@ def test_numbers_keep_their_value(read, text, values):
         (CLEAN.replace("statins", "bmi"), "duplicated columns: 'bmi'"),
         (CLEAN + "Total,56.5,,1,\n", "totals or a note"),
         (CLEAN + "Source: the clinic's register,,,,\n", "totals or a note"),
-        (CLEAN.replace("\n007", "\n,kg/m2,,y/n,\n007"), "such as units"),
+        (CLEAN.replace("\n007", "\n,kg/m2,,-,\n007"), "such as units"),
         ("0101,1,1\n0102,0,1\n", "no header"),
+        ("a,b\n0101,2,3,4,5\n0102,2,3,4,5\n", "no header that fits"),
+        ("risk,time,event\n0,5,3,1\n0,2,4,0\n", "has 4 fields, but the header has 3"),
         ("\n\n", "is empty"),
     ],
 )
@@ -147,6 +152,12 @@ def test_a_long_table_of_one_column_keeps_its_gaps(tmp_path):
     table = pd.DataFrame({"x": np.resize([1.5, np.nan, 2], 40_000)})
     write_table(table, tmp_path / "out.csv.gz")
     assert_frame_equal(read_table(tmp_path / "out.csv.gz"), table)
+
+
+def test_dates_durations_and_bands_are_written_legibly(tmp_path):
+    table = pd.DataFrame({"seen": pd.to_datetime(["2020-01-02"]), "band": pd.cut([1], [0, 2])})
+    write_table(table.assign(wait=pd.Timedelta(days=3)), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == 'seen,band,wait\n2020-01-02,"(0, 2]",3 days\n'
 
 
 def test_parquet_keeps_a_named_index_as_a_column(tmp_path):

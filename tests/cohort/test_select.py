@@ -72,6 +72,9 @@ def test_polars():
 
     table = pl.from_pandas(TABLE).cast({"sex": pl.Enum(["female", "male"]), "statins": pl.Boolean})
     assert_frame_equal(select_columns(table, COLUMNS), select_columns(TABLE, COLUMNS))
+    for kind, order in (pl.Categorical, ["a", "b"]), (pl.Enum(["b", "a"]), ["b", "a"]):
+        sites = select_columns(pl.DataFrame({"site": ["b", "a"]}).cast(kind), COLUMNS[-1:])
+        assert sites["site"].cat.categories.tolist() == order
 
 
 def test_the_result_shares_nothing_with_the_argument():
@@ -122,7 +125,7 @@ def test_usual_spellings(name, spelt, level):
         ("statins", [1, 2], "also holds '2'", {"recode": "statins:2=0"}, [1, 0]),
         ("cvd_event", [1, 3], "2 .a competing", {"recode": "cvd_event:1=0,3=1"}, [0, 1]),
         ("bmi", [25, -9], "possible.*row 2", {"recode": "bmi:-9="}, [25, np.nan]),
-        ("bmi", ["25", ">60"], "text in row 2", {"recode": "bmi:>60=60"}, [25, 60]),
+        ("bmi", ["25", ">=60"], "text in row 2", {"recode": "bmi:>=60=60"}, [25, 60]),
         ("hba1c", [5.5, 6.5], "mmol/mol.*hba1c=percent", {"unit": "hba1c=%"}, [36.6, 47.5]),
         ("hba1c", [5.5], "hba1c=mmol/mol", {"unit": "hba1c=mmol/mol"}, [5.5]),
         ("fasting_glucose", [90, 180], "mg/dL", {"unit": "fasting_glucose=mg/dl"}, [5, 10]),
@@ -153,6 +156,7 @@ def test_what_is_ambiguous_is_refused_until_settled(column, values, message, set
         (["01/02/2020", "03/04/2020"], "day or the month"),
         (pd.to_datetime(["2020-01-02"]), "dates"),
         (pd.to_timedelta([5], unit="D"), "durations"),
+        ([[1], [2]], "lists"),
         (["1,234", "12"], "decimals or thousands"),
     ],
 )
@@ -194,6 +198,7 @@ def test_map_and_assume():
         ({"map": "age=years"}, "no column 'years'"),
         ({"map": "agee=bmi"}, "Did you mean 'age'"),
         ({"recode": "sex=1"}, "takes NAME:OLD=NEW"),
+        ({"recode": "sex:1=male,2"}, "takes NAME:OLD=NEW"),
         ({"unit": "bmi=stone"}, "takes kg/m2"),
     ],
 )
@@ -208,6 +213,7 @@ def test_wrong_settings(settings, message):
         (["site 10", "site 2", "Annex"], "x", ["Annex", "site 2", "site 10"]),
         ([10.0, -1.0, 2.5, None], "x", ["-1", "2.5", "10"]),
         (["north ", "North", " North", "None"], "x", ["None", "North"]),
+        (np.float32([0.1, 2]), "x", ["0.1", "2"]),
         (["A+", "A-", "A"], "x", ["A", "A+", "A-"]),
         (pd.Categorical(["a", "z"], ["z", "unused", "a"]), "x", ["z", "a"]),
         (["F", "m", "Female"], "sex", ["male", "female"]),

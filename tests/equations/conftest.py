@@ -10,6 +10,6 @@ def vectors():
 
     def read(model):
         path = Path(__file__).parent / "vectors" / f"{model}_vectors.csv"
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_csv(path)
 
     return read
