@@ -86,6 +86,10 @@ def validate(
         str | None, _option("WHAT", "intercept, or slope (with the intercept); cross-validated.")
     ] = None,
     recalibrate_by: Annotated[str | None, _option("COL", "Recalibrate within its groups.")] = None,
+    derivation: Annotated[
+        Texts,
+        _option("NAME=TEXT", "A figure of the derivation cohort: smoking=never=51%. Can repeat."),
+    ] = None,
     min_count: Annotated[
         int | None, _option("N", "Withhold smaller counts; 0 withholds none.  [default: 5]")
     ] = None,

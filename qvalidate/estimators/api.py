@@ -49,7 +49,7 @@ def _statistic(estimate: Estimate, scale: Scale) -> Statistic:
 
 
 def outcome_arrays(outcome: Any) -> tuple[Array, Array]:
-    """Split one of scikit-survival's structured arrays (event first, then time) into time, event."""
+    """Split scikit-survival's structured array (event first, then time) into time, event."""
     names = getattr(getattr(outcome, "dtype", None), "names", None)
     if not names or len(names) != 2:
         raise InputError("outcome must be a structured array with two fields: event, then time.")
@@ -59,7 +59,7 @@ def outcome_arrays(outcome: Any) -> tuple[Array, Array]:
 def check_threshold(threshold: object) -> float:
     if not isinstance(threshold, Real) or not 0 < float(threshold) < 1:
         raise InputError(
-            f"A threshold must be a probability between 0 and 1, as in 0.1 for 10%; got {threshold}."
+            f"A threshold must be a risk between 0 and 1, as in 0.1 for 10%; got {threshold}."
         )
     return float(threshold)
 

@@ -16,7 +16,7 @@ MEAN_ABSOLUTE_NORMAL = (2 / np.pi) ** 0.5
 
 
 def bin_edges(predictions: Predictions, bins: int) -> Array:
-    """Positions that cut the people into bins of equal weight. Ties stay whole, so some are empty."""
+    """Positions that cut people into bins of equal weight. Ties stay whole, emptying some."""
     risk, fractions = predictions.risk, np.arange(1, bins) / bins
     if predictions.case_weights is None:
         targets = fractions * predictions.n

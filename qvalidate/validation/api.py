@@ -133,7 +133,7 @@ def validate(
         by          columns that define subgroups; "a:b" is an intersection
         imputations, iterations, seed
 
-    One that can repeat takes a value or a list. Bad input, or a misspelt keyword, raises InputError.
+    One that can repeat takes a value or a list. Bad input or a misspelt keyword raises InputError.
     """
     frame = None if outcome is None else _with_outcome(as_frame(cohort), outcome, options)
     settings = parse_settings(options)

@@ -66,3 +66,9 @@ def baseline_table(
         names = {"variable": "follow_up", "label": "Follow-up (years)", "kind": "follow_up"}
         rows.append(names | {"n": len(time), "missing": 0, "median": median, "q1": q1, "q3": q3})
     return pd.DataFrame(rows, columns=COLUMNS).fillna({"level": ""})
+
+
+def with_derivation(table: pd.DataFrame, figures: Mapping[str, str]) -> pd.DataFrame:
+    """Add the derivation cohort's figures, which are named `variable` or `variable=level`."""
+    level = ("=" + table["level"]).where(table["kind"] == "category", "")
+    return table.assign(derivation=[figures.get(name, "") for name in table["variable"] + level])

@@ -49,7 +49,7 @@ def _criteria(
 
 
 def eligible(source: Source, table: pd.DataFrame, settings: Settings) -> tuple[Array, pd.DataFrame]:
-    """Who is kept, and the flow table: each criterion's own count and whom it is first to remove."""
+    """Who is kept, and the flow: how many each criterion fits, and is the first to remove."""
     kept = np.ones(len(table), dtype=bool)
     steps = [("People in the cohort", 0, 0, len(table))]
     for reason, mask in _criteria(source, table, settings):

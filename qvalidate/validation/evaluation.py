@@ -73,7 +73,7 @@ class Evaluation:
         if (overall := self.outcomes[0].outcome) is None:
             raise NotEstimableError(
                 f"{population.title} cannot be validated at {horizon:g} years: "
-                f"{self.outcomes[0].note}. Choose an earlier horizon, or fewer censoring covariates."
+                f"{self.outcomes[0].note}. Choose an earlier horizon or fewer censoring covariates."
             )
         self.overall = overall
         curve = _curve_thresholds(self.outcomes[0].value("observed_risk"), thresholds)
@@ -105,8 +105,8 @@ class Evaluation:
             risks[source.name] = risk = source.predict(table, self.horizon)
             if undefined := np.count_nonzero(np.isnan(risk)):
                 raise InputError(
-                    f"{source.name} gives no risk for {undefined:,} eligible people, because a term "
-                    "is undefined for their values. Give that input a range in the equation file."
+                    f"{source.name} gives no risk for {undefined:,} eligible people, as a term "
+                    "is undefined for them. Give that input a range in the equation file."
                 )
             if self.recalibrator:
                 self._lines[source.name].append(

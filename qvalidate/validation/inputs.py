@@ -10,7 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from qvalidate.cohort import Column, dictionary, select_columns
 from qvalidate.cohort.columns import header_key
 from qvalidate.equations.scoring import predictor_columns
-from qvalidate.errors import InputError, raise_problems
+from qvalidate.errors import InputError, raise_problems, suggestion
 from qvalidate.validation.groups import (
     Attribute,
     attribute_columns,
@@ -103,6 +103,12 @@ def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) 
 
     table, labels, covariates = map(select, roles)
     features = _features(frame, sources, problems)
+    described = [*dictionary(), *map(str, frame.columns), *_names(roles[0]), "follow_up"]
+    problems += [
+        f"--derivation names '{name}', which is not a column.{suggestion(name, described)}"
+        for name in (key.partition("=")[0] for key in settings.derivation)
+        if name not in described
+    ]
     raise_problems(list(dict.fromkeys(problems)))
     is_uk_biobank = {header_key(header) for header in frame.columns} >= set(UK_BIOBANK_ATTRIBUTES)
     first_is_reference = UK_BIOBANK_ATTRIBUTES if is_uk_biobank else ()

@@ -117,4 +117,5 @@ class Population:
                 columns.append(
                     Column(name, "attribute", getattr(dictionary().get(name), "title", ""))
                 )
-        return baseline.baseline_table(columns, table, self._completed, self.time, self.event)
+        rows = baseline.baseline_table(columns, table, self._completed, self.time, self.event)
+        return baseline.with_derivation(rows, self.settings.derivation)

@@ -1,4 +1,4 @@
-"""The options of a validation, checked once. Keywords, command options and study keys share them."""
+"""A validation's options, checked once for keywords, commands and study files alike."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
@@ -79,6 +79,7 @@ class Settings(BaseModel):
     r_check: bool = True
     jobs: int | None = Field(None, ge=1, le=1024)
     notes: Names = ()
+    derivation: dict[str, str] = {}
 
     @field_validator("map", "assume", "unit", mode="before")
     @classmethod
@@ -94,6 +95,13 @@ class Settings(BaseModel):
     @classmethod
     def _references(cls, given: Any) -> Any:
         return {name: label_of(level) for name, level in as_pairs(given, "--reference").items()}
+
+    @field_validator("derivation", mode="before")
+    @classmethod
+    def _derivation(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            given = dict(text.rpartition("=")[::2] for text in _listed(given))
+        return {name: str(figure) for name, figure in given.items()}
 
     @field_validator("band", mode="before")
     @classmethod
