@@ -66,6 +66,7 @@ def score(
             )
         columns = predictor_columns(equations)
         typed = select_columns(frame, columns, map=map, assume=assume, recode=recode, unit=unit)
+        attrs = frame.attrs | {"notice": notice}
         # Text goes back into text exactly as it was, and Parquet keeps its types.
         if cells is not None and (separator_for(out) or cohort.suffix.lower() in PARQUET):
             frame = cells.to_pandas(types_mapper=pd.ArrowDtype)
@@ -83,7 +84,9 @@ def score(
             summary += [f"  {mask.sum():>9,}  {text}" for text, mask in why.items() if mask.any()]
 
         logger.info("Writing %s", out.name)
-        write_table(pd.concat([frame, pd.DataFrame(scores)], axis=1), out, inputs)
+        scored = pd.concat([frame, pd.DataFrame(scores)], axis=1)
+        scored.attrs = attrs
+        write_table(scored, out, inputs)
         if notice:
             with atomic_file(notice_path) as scratch:
                 scratch.write_text(notice + "\n", encoding="utf-8")

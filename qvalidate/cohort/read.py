@@ -1,6 +1,7 @@
 """The one reader of tables, from files and from other libraries."""
 
 import codecs
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -18,6 +19,7 @@ from qvalidate.cohort.delimited import read_cells
 from qvalidate.cohort.infer import infer_types, is_exact_as_float
 from qvalidate.cohort.layout import column_names, encoding_error, text_layout
 from qvalidate.cohort.stray_rows import check_stray_rows
+from qvalidate.cohort.write import ATTRS_KEY
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath
 
@@ -89,7 +91,11 @@ def _read(
         with parquet.ParquetFile(path) as file:
             names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
             table = file.read([names[at] for at in _chosen(names, columns, path)])
-        return _to_pandas(table), table.replace_schema_metadata()
+            attrs = json.loads((file.schema_arrow.metadata or {}).get(ATTRS_KEY, "{}"))
+        table = table.replace_schema_metadata()
+        frame = _to_pandas(table)
+        frame.attrs = attrs
+        return frame, table
     if suffix in (".dta", ".sas7bdat", ".xpt", ".rds"):
         if suffix == ".dta":
             frame = formats.read_stata(path, encoding)

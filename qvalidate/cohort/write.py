@@ -1,6 +1,7 @@
 """Write a table as CSV, TSV or Parquet."""
 
 import gzip
+import json
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath, atomic_file, check_file
 
+# Where pandas too keeps a table's `attrs` in a Parquet file.
+ATTRS_KEY = b"PANDAS_ATTRS"
 _BATCH_ROWS = 16384
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".tab": "\t"}
 
@@ -79,7 +82,10 @@ def _write_text(table: pa.Table, path: Path, separator: str) -> None:
 
 
 def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
-    """Write `frame` without its index, whole or not at all, and never over one of `inputs`."""
+    """Write `frame` without its index, whole or not at all, and never over one of `inputs`.
+
+    Parquet also keeps `frame.attrs`, such as the notes on how a cohort was derived.
+    """
     inputs = list(inputs)
     check_destination(path, inputs)
     separator = separator_for(path)
@@ -89,7 +95,8 @@ def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = 
         if separator is None:
             import pyarrow.parquet as parquet
 
-            parquet.write_table(table, scratch)
+            attrs = {ATTRS_KEY: json.dumps(frame.attrs, default=str)}
+            parquet.write_table(table.replace_schema_metadata(attrs), scratch)
             return
         if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
             raise InputError(f"Column '{nested[0]}' holds lists or records. Write to .parquet.")

@@ -49,6 +49,7 @@ def test_notes_give_every_reason(score, people, tmp_path):
         "bmi clamped to 18 to 47",
         "both type1_diabetes and type2_diabetes taken as type2_diabetes",
     ]
+    assert "ClinRisk" in scored.attrs["notice"]
     assert "for 3 of 4 people" in done.out
 
 
