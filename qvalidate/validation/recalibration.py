@@ -83,11 +83,12 @@ class Recalibrator:
 
     def cross_validated(self, risk: Array) -> Array:
         """Each person's recalibrated risk, from lines fitted without their fold."""
-        # Folds share out each group's events evenly, or their intercepts would differ by chance.
-        status, line_of = self.follow_up.timeline().status, self._line_of()
+        # Folds ignore the outcome. Sharing events out evenly would give each fold the very rate
+        # that its intercept was fitted to, and so flatter the result.
+        line_of = self._line_of()
         shuffle = np.random.default_rng(self.seed).random(len(risk))
         fold = np.empty(len(risk), dtype=int)
-        fold[np.lexsort((shuffle, status, line_of))] = np.arange(len(risk)) % FOLDS
+        fold[np.lexsort((shuffle, line_of))] = np.arange(len(risk)) % FOLDS
         updated = np.empty(len(risk))
         for held_out in (fold == number for number in range(FOLDS)):
             intercept, slope = self.fit(risk, ~held_out)[line_of[held_out], 0].T

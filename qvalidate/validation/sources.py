@@ -79,7 +79,8 @@ def _predict(model: Any, inputs: pd.DataFrame, horizon: float) -> Any:
         raise InputError(f"{type(model).__name__} predicts neither probabilities nor survival.")
     if not hasattr(model, "feature_names_in_"):
         # A stratified lifelines model returns people in another order.
-        survival = model.predict_survival_function(inputs, times=[horizon])
+        plain = inputs.astype(dict.fromkeys(inputs.select_dtypes("category"), object))
+        survival = model.predict_survival_function(plain, times=[horizon])
         return 1 - survival[inputs.index].to_numpy()[0]
     # scikit-survival gives every person's whole curve, so ask for a few people at a time.
     blocks = (inputs.iloc[start : start + 2000] for start in range(0, len(inputs), 2000))
