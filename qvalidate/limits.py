@@ -22,6 +22,8 @@ MAX_CKD_EPOCHS = 10_000
 MAX_CKD_PLOTS = 200
 MAX_CKD_SEED = 2**31 - 1000
 MAX_SIMULATED = 10_000_000
+MAX_STUDY_JOBS = 1000
+MAX_STUDY_BYTES = 1_000_000
 
 
 def check_count(name: str, value: object, low: int, high: int) -> None:
