@@ -16,6 +16,7 @@ from .estimators.api import outcome_arrays as outcome_arrays
 from .estimators.api import weighted_kaplan_meier as weighted_kaplan_meier
 from .estimators.pooling import pool as pool
 from .imputation import impute as impute
+from .report.store import load as load
 from .validation import Result as Result
 from .validation import recalibrate as recalibrate
 from .validation import validate as validate

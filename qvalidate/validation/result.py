@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from qvalidate.output import StrPath
+
 FORMAT_VERSION = 1
 
 
@@ -39,6 +41,17 @@ class Result:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "run"}
+
+    def save(
+        self, folder: StrPath, *, min_count: int | None = None, title: str | None = None
+    ) -> None:
+        """Write the report, figures and tables to `folder`, with small counts withheld.
+
+        `min_count` replaces the limit given to `validate`; 0 withholds nothing.
+        """
+        from qvalidate.report.store import save
+
+        save(self, folder, min_count=min_count, title=title)
 
     def __repr__(self) -> str:
         return f"<Result for {', '.join(model['name'] for model in self.run['models'])}>"
