@@ -53,6 +53,12 @@ class Result:
 
         save(self, folder, min_count=min_count, title=title)
 
+    def summary(self) -> str:
+        """The main findings in a few lines. It obeys the minimum count, since logs get shared."""
+        from qvalidate.report.summary import as_text
+
+        return as_text(self)
+
     def __repr__(self) -> str:
         return f"<Result for {', '.join(model['name'] for model in self.run['models'])}>"
 
