@@ -9,9 +9,11 @@ import typer
 
 from qvalidate import __version__
 from qvalidate.cli import ukb
+from qvalidate.cli.demo import demo
 from qvalidate.cli.doctor import doctor
 from qvalidate.cli.score import score
 from qvalidate.cli.simulate import simulate
+from qvalidate.cli.study import init, run
 from qvalidate.cli.validate import recalibrate, validate
 from qvalidate.errors import InputError
 
@@ -22,9 +24,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(score)
 app.command()(validate)
 app.command()(recalibrate)
+app.command()(init)
+app.command()(run)
 app.command()(simulate)
 app.command()(doctor)
 app.add_typer(ukb.app, name="ukb")
