@@ -5,8 +5,6 @@ from .detection.estimator import Detector as Detector
 from .detection.study import detect as detect
 from .endpoint import progression_endpoint as progression_endpoint
 from .individuals import predict as predict
-from .individuals import save_individuals as save_individuals
-from .individuals import save_patient_plots as save_patient_plots
 from .networks.estimator import ProgressionModel as ProgressionModel
 from .networks.study import progression as progression
 from .preparation import Preparation as Preparation

@@ -8,6 +8,7 @@ from qvalidate.errors import InputError
 
 TIERS = ("low", "moderate", "high", "very high")
 CREATININE_UMOL_PER_MG_DL = 88.4
+RED_CELLS, RED_CELL_UNIT = "URC_num", "URC_unit"
 
 # Each scale maps labels, in lower case and without spaces, to their rank.
 ALBUMINURIA = {"<30": 0, "30-300": 1, ">300": 2, "a1": 0, "a2": 1, "a3": 2}
@@ -24,8 +25,9 @@ _HEAT_MAP = np.array([[0, 1, 2], [0, 1, 2], [1, 2, 3], [2, 3, 3], [3, 3, 3], [3,
 
 def on_scale(labels: pd.Series, scale: dict[str, int]) -> np.ndarray:
     """The rank of each label, or NaN where it is missing or not on the scale."""
-    plain = labels.astype("string").str.casefold().str.replace(" ", "")
-    return plain.str.replace("\N{EN DASH}", "-").map(scale).to_numpy(float, na_value=np.nan)
+    codes, distinct = pd.factorize(labels)
+    plain = (str(x).casefold().replace(" ", "").replace("\N{EN DASH}", "-") for x in distinct)
+    return np.array([*(scale.get(label, np.nan) for label in plain), np.nan])[codes]
 
 
 def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np.ndarray:

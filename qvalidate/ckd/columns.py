@@ -1,15 +1,18 @@
 """Type a table's columns with the core's checks, and read the target."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qvalidate import limits
-from qvalidate.ckd.clinical import TIERS
-from qvalidate.cohort import Column, as_frame, select_columns
-from qvalidate.cohort.settings import Pairs, as_pairs
+from qvalidate.ckd.clinical import RED_CELL_UNIT, RED_CELLS, TIERS
+from qvalidate.cohort import Column, as_frame, read_table, select_columns
+from qvalidate.cohort.columns import header_key
+from qvalidate.cohort.labels import recoded
+from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
 from qvalidate.errors import InputError, raise_problems, suggestion
 
 Table = Any
@@ -48,8 +51,34 @@ def require_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:
     )
 
 
-def load(table: Table, map: Pairs = None) -> pd.DataFrame:
-    """A table, an array or a file as a frame with trimmed text headers, renamed by `map`."""
+def respelled(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Give these names to the columns that differ from them only in case and punctuation."""
+
+    def key(name: str) -> str:
+        return header_key(name).replace("_", "")
+
+    wanted = {key(name): name for name in names if name not in frame}
+    keys = [key(column) for column in frame]
+    return frame.set_axis(
+        [
+            wanted.get(k, old) if keys.count(k) == 1 else old
+            for k, old in zip(keys, frame, strict=True)
+        ],
+        axis=1,
+    )
+
+
+def load(
+    table: Table,
+    *,
+    map: Pairs = None,
+    recode: Pairs = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """A table, an array or a file as a frame with text headers, renamed and recoded."""
+    if isinstance(table, str | PathLike):
+        table = read_table(table, sheet=sheet, encoding=encoding)
     frame = pd.DataFrame(table) if isinstance(table, np.ndarray | list) else as_frame(table)
     frame = frame.rename(columns=lambda name: str(name).strip())
     names = as_pairs(map, "--map")
@@ -64,6 +93,11 @@ def load(table: Table, map: Pairs = None) -> pd.DataFrame:
         raise InputError(
             f"The table must have 1 to {limits.MAX_CKD_ROWS:,} rows; it has {len(frame):,}."
         )
+    recodes = as_recodes(recode)
+    frame = respelled(frame, [RED_CELLS, RED_CELL_UNIT, *recodes])
+    require_columns(frame, recodes)
+    for name, changes in recodes.items():
+        frame[name] = recoded(frame[name], changes).to_numpy()
     return frame
 
 

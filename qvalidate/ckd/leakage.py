@@ -76,3 +76,15 @@ def screen(predictors: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["column", "auc", "limit"])
     table["flagged"] = table["auc"] >= table["limit"]
     return table.sort_values(["flagged", "auc"], ascending=False, ignore_index=True)
+
+
+def warnings(screening: pd.DataFrame) -> list[str]:
+    """A sentence for each finding of `screen`."""
+    return [
+        f"Which values are missing nearly gives the outcome away (AUC {auc:.2f}). It may tell how "
+        "people were sampled, so expect worse results elsewhere."
+        if name == MISSINGNESS
+        else f"Column '{name}' alone nearly gives the outcome away (AUC {auc:.2f}). If it defines "
+        "or follows the outcome, leave it out with --drop."
+        for name, auc in screening.loc[screening["flagged"], ["column", "auc"]].to_numpy()
+    ]

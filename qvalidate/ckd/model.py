@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import limits
 from qvalidate.ckd import leakage
-from qvalidate.ckd.columns import Table, load, select, typed_predictors
+from qvalidate.ckd.columns import Table, load, respelled, select, typed_predictors
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.cohort import Column
 from qvalidate.errors import InputError
@@ -82,7 +82,7 @@ def permutation_shap(
 class KidneyModel(ClassifierMixin, BaseEstimator):
     """A classifier that takes the raw table, missing values and text included.
 
-    A subclass gives `_probabilities`, `_output`, `_shap` and `_scale`, all on prepared features.
+    A subclass gives `probabilities`, `_output`, `_shap` and `_scale`, all on prepared features.
     """
 
     seed: int
@@ -91,7 +91,7 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Table) -> np.ndarray:
         """Each person's probability of each of `classes_`."""
-        return self._probabilities(self.features(X))
+        return self.probabilities(self.features(X))
 
     def predict(self, X: Table) -> np.ndarray:
         """Each person's likeliest class."""
@@ -118,7 +118,8 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
     def typed(self, X: Table) -> pd.DataFrame:
         """The columns that the model needs, read as they were in `fit`."""
         check_is_fitted(self)
-        return select(load(X), [Column(name, kind) for name, kind in self.kinds_.items()])
+        frame = respelled(load(X), self.kinds_)
+        return select(frame, [Column(name, kind) for name, kind in self.kinds_.items()])
 
     def blocks(self) -> dict[str, np.ndarray]:
         return self.preparation_.blocks()
@@ -186,7 +187,7 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
             rows = np.lexsort(features[:, block].T)[rng.permutation(ranks)]
             self.reference_[:, block] = features[np.ix_(rows, block)]
 
-    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def _output(self, features: np.ndarray) -> np.ndarray:

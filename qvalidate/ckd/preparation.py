@@ -12,8 +12,8 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.preprocessing import KBinsDiscretizer
 
-from qvalidate.ckd.clinical import ALBUMINURIA, DIPSTICK, on_scale
-from qvalidate.ckd.units import RED_CELL_UNIT, RED_CELLS, red_cells_per_field
+from qvalidate.ckd.clinical import ALBUMINURIA, DIPSTICK, RED_CELL_UNIT, RED_CELLS, on_scale
+from qvalidate.ckd.units import red_cells_per_field
 from qvalidate.errors import InputError
 
 _LOG_OF_ZERO_AT = 0.01

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.ckd import leakage
+from qvalidate.ckd.clinical import RED_CELL_UNIT
 from qvalidate.ckd.columns import Names, as_list, require_columns, typed_predictors
-from qvalidate.ckd.units import RED_CELL_UNIT
 from qvalidate.errors import InputError
 
 
@@ -20,7 +20,7 @@ class Sample:
     predictors: pd.DataFrame
     y: np.ndarray
     classes: list[str]
-    flow: pd.DataFrame
+    excluded: dict[str, int]
     left_out: pd.DataFrame
 
 
@@ -78,18 +78,12 @@ def draw_sample(
             reasons[name] = reason
         elif frame[name].nunique() < 2 and name != RED_CELL_UNIT:
             reasons[name] = "does not vary"
-    flow = [
-        ("Rows read", 0),
-        ("Duplicate rows", int(repeats.sum())),
-        ("Outcome unknown", int(unknown.sum())),
-    ]
-    steps = pd.DataFrame(flow, columns=["step", "excluded"])
     return Sample(
         frame=frame,
         predictors=typed_predictors(frame.drop(columns=[target, *roles, *reasons])),
         y=outcome.codes[keep].astype(int),
         classes=list(outcome.categories),
-        flow=steps.assign(remaining=len(keep) - steps["excluded"].cumsum()),
+        excluded={"Duplicate row": int(repeats.sum()), "Outcome missing": int(unknown.sum())},
         left_out=pd.DataFrame(reasons.items(), columns=["column", "reason"]),
     )
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from qvalidate.ckd.clinical import CREATININE_UMOL_PER_MG_DL, egfr_2021
+from qvalidate.ckd.clinical import CREATININE_UMOL_PER_MG_DL, RED_CELL_UNIT, egfr_2021
 from qvalidate.ckd.columns import numbers
 from qvalidate.errors import InputError
 
-RED_CELLS, RED_CELL_UNIT = "URC_num", "URC_unit"
 _RED_CELL_DIVISORS = {"hp": 1, "hpf": 1, "ul": 10, "\N{GREEK SMALL LETTER MU}l": 10}
 
 # More than this share outside the plausible range is a wrong unit, not a few wrong entries.
@@ -29,7 +28,7 @@ class _Measure:
 
 _CHOLESTEROL = {"mmol_l": lambda values: values * 38.67}
 _MEASURES = {
-    "age": _Measure("years", 18, 110),
+    "age": _Measure("years", 0, 110),
     "creatinine": _Measure("mg_dl", 0.1, 25, {"umol_l": lambda v: v / CREATININE_UMOL_PER_MG_DL}),
     "egfr": _Measure("2021", 1, 200),
     "uacr": _Measure("mg_g", 0.1, 25_000, {"mg_mmol": lambda values: values * 8.84}),

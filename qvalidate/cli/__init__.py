@@ -8,7 +8,7 @@ import sys
 import typer
 
 from qvalidate import __version__
-from qvalidate.cli import ukb
+from qvalidate.cli import ckd, ukb
 from qvalidate.cli.demo import demo
 from qvalidate.cli.doctor import doctor
 from qvalidate.cli.score import score
@@ -33,6 +33,7 @@ app.command()(run)
 app.command()(simulate)
 app.command()(doctor)
 app.add_typer(ukb.app, name="ukb")
+app.add_typer(ckd.app, name="ckd")
 
 
 def _show_version(asked: bool) -> None:

@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 from qvalidate import limits
 from qvalidate.ckd.columns import Table, check_choice, load
 from qvalidate.ckd.detection import classifiers
-from qvalidate.ckd.detection.search import Fold, oversample, prepare_folds, search
+from qvalidate.ckd.detection.search import oversample, search, with_smote
+from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel, tree_shap
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.recalibration import platt
@@ -70,7 +71,7 @@ class Detector(KidneyModel):
     def _tune(self, features: np.ndarray, y: np.ndarray, folds: list[Fold]) -> None:
         grid = classifiers.GRIDS[self.ranges][self.model]
         settings = classifiers.candidates(grid, self.candidates, self.seed)
-        choice = search(self.model, settings, folds, y, self.seed)
+        choice = search(self.model, settings, folds, self.seed)
         self.best_params_, self.best_score_ = choice.settings, choice.auc
         self._keep_reference(features)
         training = oversample(features, y, self.seed) if self.smote else (features, y)
@@ -82,7 +83,7 @@ class Detector(KidneyModel):
             curve = IsotonicRegression().fit(choice.held_out_output, y)
             self.curve_ = np.array([curve.X_thresholds_, curve.y_thresholds_])
 
-    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         risk = self._output(features)[:, 0]
         if self.calibration == "isotonic":
             risk = np.interp(risk, self.curve_[0], self.curve_[1])
@@ -118,9 +119,9 @@ def fit_together(detectors: list[Detector], frame: pd.DataFrame, y: Any) -> None
     with threadpool_limits(1):
         first.preparation_ = Preparation()
         features = first.preparation_.fit_transform(table)
-        folds = {False: prepare_folds(table, codes, first.folds, first.seed)}
+        folds = {False: prepare_folds(Preparation(), table, codes, first.folds, first.seed)}
         if any(detector.smote for detector in detectors):
-            folds[True] = [fold.with_smote(first.seed) for fold in folds[False]]
+            folds[True] = [with_smote(fold, first.seed) for fold in folds[False]]
         shared = {name: value for name, value in vars(first).items() if name.endswith("_")}
         for detector in detectors:
             vars(detector).update(shared)

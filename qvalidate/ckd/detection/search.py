@@ -5,19 +5,17 @@ Each fold is prepared once for every model and setting, and one fit scores every
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 import sklearn
 import xgboost
 from imblearn.over_sampling import SMOTE
-from sklearn.model_selection import StratifiedKFold
 
 from qvalidate.ckd.detection.classifiers import TREES, Settings, build, raw_output, without_trees
+from qvalidate.ckd.folds import Fold
 from qvalidate.ckd.leakage import rank_auc
-from qvalidate.ckd.preparation import Preparation
 
 
 def oversample(features: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -26,21 +24,9 @@ def oversample(features: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarr
     return SMOTE(k_neighbors=neighbours, random_state=seed).fit_resample(features, y)
 
 
-@dataclass
-class Fold:
-    """Prepared training rows, and the held-out rows with their positions."""
-
-    features: np.ndarray
-    y: np.ndarray
-    held_out: np.ndarray
-    positions: np.ndarray
-
-    @cached_property
-    def matrix(self) -> xgboost.DMatrix:
-        return xgboost.QuantileDMatrix(self.features, self.y, nthread=1)
-
-    def with_smote(self, seed: int) -> "Fold":
-        return Fold(*oversample(self.features, self.y, seed), self.held_out, self.positions)
+def with_smote(fold: Fold, seed: int) -> Fold:
+    features, y = oversample(fold.features, fold.y, seed)
+    return replace(fold, features=features, y=y)
 
 
 @dataclass(frozen=True)
@@ -52,21 +38,13 @@ class Choice:
     held_out_output: np.ndarray
 
 
-def prepare_folds(table: pd.DataFrame, y: np.ndarray, folds: int, seed: int) -> list[Fold]:
-    prepared = []
-    for train, test in StratifiedKFold(folds, shuffle=True, random_state=seed).split(table, y):
-        preparation = Preparation()
-        features = preparation.fit_transform(table.iloc[train])
-        prepared.append(Fold(features, y[train], preparation.transform(table.iloc[test]), test))
-    return prepared
-
-
 def _outputs(model: str, group: Sequence[Settings], fold: Fold, seed: int) -> list[np.ndarray]:
     """Held-out output for settings that differ only in their number of trees."""
     counts = [settings.get(TREES, 0) for settings in group]
     classifier = build(model, group[int(np.argmax(counts))], seed)
     if model == "xgboost":
-        booster = xgboost.train(classifier.get_xgb_params(), fold.matrix, max(counts))
+        matrix = xgboost.QuantileDMatrix(fold.features, fold.y, nthread=1)
+        booster = xgboost.train(classifier.get_xgb_params(), matrix, max(counts))
         margins = partial(booster.inplace_predict, fold.held_out, predict_type="margin")
         return [margins(iteration_range=(0, count)) for count in counts]
     classifier.fit(fold.features, fold.y)
@@ -81,19 +59,17 @@ def _outputs(model: str, group: Sequence[Settings], fold: Fold, seed: int) -> li
     return [raw_output(model, classifier, fold.held_out)]
 
 
-def search(
-    model: str, settings: Sequence[Settings], folds: Sequence[Fold], y: np.ndarray, seed: int
-) -> Choice:
+def search(model: str, settings: Sequence[Settings], folds: Sequence[Fold], seed: int) -> Choice:
     """Choose the settings with the best mean AUC over the folds; at a tie, the first."""
     groups = defaultdict(list)
     for position, one in enumerate(settings):
         groups[tuple(without_trees(one).items())].append(position)
-    outputs = np.empty((len(settings), len(y)))
+    outputs = np.empty((len(settings), sum(len(fold.positions) for fold in folds)))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         for fold in folds:
             for positions in groups.values():
                 group = [settings[position] for position in positions]
                 outputs[np.ix_(positions, fold.positions)] = _outputs(model, group, fold, seed)
-    aucs = np.mean([rank_auc(y[f.positions], outputs[:, f.positions]) for f in folds], axis=0)
+    aucs = np.mean([rank_auc(f.held_out_y, outputs[:, f.positions]) for f in folds], axis=0)
     best = int(aucs.round(12).argmax())
     return Choice(settings[best], float(aucs[best]), outputs[best].copy())

@@ -105,7 +105,7 @@ class ProgressionModel(KidneyModel):
             output[positions == position, 0] = network.log_odds(features[positions == position])
         return output
 
-    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         risk = expit(self._output(features))
         return np.hstack([1 - risk, risk])
 

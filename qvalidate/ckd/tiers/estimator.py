@@ -1,7 +1,6 @@
 """Tuned XGBoost for ordered tiers."""
 
 import re
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
 from qvalidate.ckd.columns import Table, check_choice, load
+from qvalidate.ckd.folds import prepare_folds
 from qvalidate.ckd.model import KidneyModel, tree_explainer, tree_shap
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
@@ -26,10 +26,6 @@ def new_preparation(table: pd.DataFrame) -> Preparation:
     skewed = [name for name in numbers if _SKEWED.fullmatch(name)]
     filtration = [name for name in numbers if name.casefold().startswith("egfr")]
     return Preparation("neighbours", log=skewed, bins=skewed + filtration)
-
-
-def prepare_folds(table: pd.DataFrame, y: np.ndarray, folds: int, seed: int) -> list[searches.Fold]:
-    return searches.prepare_folds(table, y, partial(new_preparation, table), folds, seed)
 
 
 class Stratifier(KidneyModel):
@@ -69,9 +65,9 @@ class Stratifier(KidneyModel):
             )
         require_each_class(codes, 0, self.folds, f"a search over {self.folds} folds")
         with threadpool_limits(1):
-            folds = prepare_folds(table, codes, self.folds, self.seed)
-            tuning = searches.tune(folds, self.search, self.trials, self.seed)
             self.preparation_ = new_preparation(table)
+            folds = prepare_folds(self.preparation_, table, codes, self.folds, self.seed)
+            tuning = searches.tune(folds, self.search, self.trials, self.seed)
             features = self.preparation_.fit_transform(table)
             self.classifier_ = searches.classifier(tuning.settings, self.seed).fit(features, codes)
         self.best_params_, self.best_score_ = tuning.settings, tuning.score
@@ -96,7 +92,7 @@ class Stratifier(KidneyModel):
         table = pd.DataFrame(pairs, columns=["predictor", "with", "mean_abs_interaction"])
         return table.sort_values("mean_abs_interaction", ascending=False, ignore_index=True)
 
-    def _probabilities(self, features: np.ndarray) -> np.ndarray:
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
         return softmax(self._output(features), axis=1)
 
     def _output(self, features: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ is scored, so one fit scores every tree count and the pruner can stop a poor tri
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
@@ -17,9 +17,8 @@ import pandas as pd
 import xgboost
 from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import TrialState
-from sklearn.model_selection import StratifiedKFold
 
-from qvalidate.ckd.preparation import Preparation
+from qvalidate.ckd.folds import Fold
 
 SEARCHES = ("tpe", "grid", "random", "evolutionary")
 TREES = "n_estimators"
@@ -39,7 +38,6 @@ SPACE: dict[str, Any] = {
 _PATIENCE = 150
 
 Settings = dict[str, Any]
-Fold = tuple[xgboost.DMatrix, xgboost.DMatrix, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -68,32 +66,23 @@ def classifier(settings: Settings, seed: int) -> xgboost.XGBClassifier:
     )
 
 
-def prepare_folds(
-    table: pd.DataFrame, y: np.ndarray, new: Callable[[], Preparation], folds: int, seed: int
-) -> list[Fold]:
-    prepared = []
-    for train, test in StratifiedKFold(folds, shuffle=True, random_state=seed).split(table, y):
-        preparation = new()
-        training = xgboost.DMatrix(
-            preparation.fit_transform(table.iloc[train]), y[train], nthread=1
-        )
-        held_out = xgboost.DMatrix(preparation.transform(table.iloc[test]), nthread=1)
-        prepared.append((training, held_out, y[test]))
-    return prepared
-
-
 def staged_scores(settings: Settings, folds: list[Fold], seed: int) -> Iterator[tuple[int, float]]:
     """Boost on demand, giving the number of trees and the mean macro-F1 after each step."""
-    classes = int(folds[0][2].max()) + 1
+    classes = int(folds[0].y.max()) + 1
     parameters = classifier(settings, seed).get_xgb_params() | {"num_class": classes}
-    boosters = [xgboost.Booster(parameters, [training, held]) for training, held, _ in folds]
+    training = [xgboost.DMatrix(fold.features, fold.y, nthread=1) for fold in folds]
+    held_out = [xgboost.DMatrix(fold.held_out, nthread=1) for fold in folds]
+    # A booster remembers its predictions for these matrices, so a step only adds the new trees.
+    boosters = [xgboost.Booster(parameters, pair) for pair in zip(training, held_out, strict=True)]
     for trees in range(ROUNDS_A_STEP, settings[TREES] + 1, ROUNDS_A_STEP):
         scores = []
-        for booster, (training, held_out, y) in zip(boosters, folds, strict=True):
+        for at, booster in enumerate(boosters):
             for round_number in range(trees - ROUNDS_A_STEP, trees):
-                booster.update(training, round_number)
-            margins = booster.predict(held_out, output_margin=True, validate_features=False)
-            scores.append(macro_f1(confusion(y, margins.argmax(axis=1), classes)))
+                booster.update(training[at], round_number)
+            margins = booster.predict(held_out[at], output_margin=True, validate_features=False)
+            scores.append(
+                macro_f1(confusion(folds[at].held_out_y, margins.argmax(axis=1), classes))
+            )
         yield trees, float(np.mean(scores))
 
 

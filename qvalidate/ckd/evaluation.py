@@ -1,0 +1,133 @@
+"""The one path from held-out risks to the core's result, and the options that all studies share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qvalidate import limits
+from qvalidate.ckd.columns import Names, Table, as_list, load, respelled
+from qvalidate.ckd.sample import Sample
+from qvalidate.cohort.settings import Pairs
+from qvalidate.errors import InputError
+from qvalidate.parallel import worker_count
+from qvalidate.validation import Result, validate
+from qvalidate.validation.groups import OVERALL, Group, split
+from qvalidate.validation.inputs import read_inputs
+from qvalidate.validation.record import describe_input
+from qvalidate.validation.result import assemble
+from qvalidate.validation.settings import parse_settings
+from qvalidate.validation.sources import load_sources
+
+SYNTHETIC = "These are synthetic people. The figures show the software at work and nothing else."
+_EVENT, _PLACEHOLDER = "observed outcome", "placeholder risk"
+_LIBRARIES = ("scikit-learn", "imbalanced-learn", "lightgbm", "catboost", "optuna", "shap", "lime")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of every study. All but the first two mean what they do in `validate`."""
+
+    predictor: Names = None
+    drop: Names = None
+    map: Pairs = None
+    recode: Pairs = None
+    sheet: str | None = None
+    encoding: str | None = None
+    by: Names = None
+    band: Pairs = None
+    reference: Pairs = None
+    threshold: float | Sequence[float] | None = None
+    min_count: int = 5
+    seed: int = 1
+    jobs: int | None = None
+
+    def read(self, table: Table, *named: str | None) -> pd.DataFrame:
+        """The table, with the columns that the user named spelt as the user spelt them."""
+        limits.check_count("seed", self.seed, 0, limits.MAX_CKD_SEED)
+        worker_count(self.jobs)
+        if None in named:
+            raise InputError(
+                "Name the outcome's column with --target (and --group, if it applies)."
+            )
+        frame = load(
+            table, map=self.map, recode=self.recode, sheet=self.sheet, encoding=self.encoding
+        )
+        return respelled(
+            frame, [*filter(None, named), *as_list(self.predictor), *as_list(self.drop)]
+        )
+
+    @property
+    def least(self) -> int:
+        """The fewest people that an explanation in the report may describe."""
+        return max(self.min_count, 5)
+
+    def audit(self) -> dict[str, Any]:
+        names = ("by", "band", "reference", "threshold", "min_count", "seed")
+        return {name: getattr(self, name) for name in names}
+
+
+def subgroups(frame: pd.DataFrame, options: Options) -> list[Group]:
+    """Everyone, then each subgroup. Called before any fitting, it also checks the options."""
+    settings = parse_settings(options.audit() | {"risk": _PLACEHOLDER, "event": _EVENT})
+    table = frame.assign(**{_PLACEHOLDER: 0.5, _EVENT: 0})
+    attributes = read_inputs(table, load_sources(None, settings), settings).attributes
+    everyone = np.arange(len(frame))
+    groups = (split(attributes[name].among(everyone)) for name in settings.by)
+    return [Group(OVERALL, OVERALL, everyone, len(frame)), *(g for one in groups for g in one)]
+
+
+def evaluate(
+    sample: Sample,
+    risks: Mapping[str, np.ndarray],
+    options: Options,
+    *,
+    y: np.ndarray | None = None,
+    among: tuple[str, np.ndarray] | None = None,
+) -> Result:
+    """Validate risks of `y`. `among` gives why the rest are left out, and the rows that are not."""
+    y = sample.y if y is None else y
+    table, excluded = sample.frame.assign(**{_EVENT: y.astype(int)}), dict(sample.excluded)
+    if among:
+        table = table.iloc[among[1]]
+        excluded[among[0]] = len(y) - len(table)
+    result = validate(table.assign(**risks), risk=list(risks), event=_EVENT, **options.audit())
+
+    counts = np.array([0, *excluded.values()])
+    flow = pd.DataFrame(
+        {
+            "step": range(len(counts)),
+            "reason": ["Rows in the table", *excluded],
+            "matching": counts,
+            "excluded": counts,
+            "remaining": len(table) + counts.sum() - counts.cumsum(),
+        }
+    )
+    flows = pd.concat([flow.assign(model=name) for name in risks], ignore_index=True)
+    return replace(result, flow=flows[list(result.flow)])
+
+
+def combine(
+    results: Sequence[Result], table: Table, settings: dict[str, Any], notes: Iterable[str]
+) -> Result:
+    """One result from several, with a record of the study that made it."""
+    run = results[0].run | {
+        "models": [model for result in results for model in result.run["models"]],
+        "versions": results[0].run["versions"] | _versions(),
+        "notes": [*([SYNTHETIC] if table is None else []), *notes],
+        "study": settings,
+    }
+    if isinstance(table, str | PathLike):
+        run["input"] = describe_input(table, None)  # type: ignore[arg-type]
+    parts = {name: [result.tables[name] for result in results] for name in results[0].tables}
+    return assemble(parts, run)
+
+
+def _versions() -> dict[str, str]:
+    import xgboost
+
+    return {name: version(name) for name in _LIBRARIES} | {"xgboost": xgboost.__version__}

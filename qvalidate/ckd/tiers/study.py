@@ -1,0 +1,215 @@
+"""The stratification study: tuned XGBoost against other searches, baselines and the KDIGO rule."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+
+from qvalidate import limits
+from qvalidate.ckd import leakage, synthetic
+from qvalidate.ckd.clinical import TIERS
+from qvalidate.ckd.columns import Names, Table, as_list, check_choice, ordered_target
+from qvalidate.ckd.curves import roc_table
+from qvalidate.ckd.evaluation import Options, combine, evaluate, subgroups
+from qvalidate.ckd.explanations import explain_groups, some_rows
+from qvalidate.ckd.folds import prepare_folds
+from qvalidate.ckd.sample import Sample, draw_sample, require_each_class
+from qvalidate.ckd.study import Study
+from qvalidate.ckd.tiers import baselines, scores
+from qvalidate.ckd.tiers import search as searches
+from qvalidate.ckd.tiers.estimator import Stratifier
+from qvalidate.ckd.tiers.repeats import paired_tests
+from qvalidate.ckd.workers import run_tasks
+
+log = logging.getLogger(__name__)
+
+TUNED = "xgboost_tpe"
+_TEST_SHARE = 0.2
+_INTERACTION_ROWS = 100
+
+
+@dataclass(frozen=True)
+class _Split:
+    """One tuned model, and each model's probabilities for the people in `test`."""
+
+    test: np.ndarray
+    model: Stratifier
+    probabilities: dict[str, np.ndarray]
+
+
+def _rows(sample: Sample, seed: int) -> list[np.ndarray]:
+    everyone = np.arange(len(sample.y))
+    parts = train_test_split(everyone, test_size=_TEST_SHARE, stratify=sample.y, random_state=seed)
+    return [np.sort(part) for part in parts]
+
+
+def _fit(
+    sample: Sample, model: Stratifier, others: list[str], categories: np.ndarray | None
+) -> _Split:
+    """Tune afresh on this seed's split: settings tuned on another would have seen its test rows."""
+    train, test = _rows(sample, model.seed)
+    table, y = sample.predictors.iloc[train], sample.y[train]
+    model.fit(table, y)
+    held_out = model.features(sample.predictors.iloc[test])
+    found = {f"xgboost_{model.search}": model.probabilities(held_out)}
+    if model.search == "tpe":
+        features, unfitted = model.features(table), baselines.baselines(model.seed)
+        found |= {n: baselines.probabilities(unfitted[n], features, y, held_out) for n in others}
+        if categories is not None:
+            found[baselines.RULE] = baselines.kdigo_rule(categories[train], categories[test])
+    return _Split(test, model, found)
+
+
+def _search_tables(
+    sample: Sample, splits: list[_Split], jobs: int | None
+) -> dict[str, pd.DataFrame]:
+    models = {split.model.search: split.model for split in splits}
+    history = pd.concat({name: model.history_ for name, model in models.items()}, names=["search"])
+    costs = [
+        {"search": name, "trials": len(model.history_), "pruned": model.history_["pruned"].sum()}
+        | {"rounds": model.history_["rounds"].sum(), "cpu_seconds": model.cpu_seconds_}
+        | {"macro_f1": model.best_score_}
+        | model.best_params_
+        for name, model in models.items()
+    ]
+    tuned = models["tpe"]
+    train, _ = _rows(sample, tuned.seed)
+    table, y = sample.predictors.iloc[train], sample.y[train]
+    folds = prepare_folds(tuned.preparation_, table, y, tuned.folds, tuned.seed)
+    tasks = [(tuned.best_params_, setting, folds, tuned.seed) for setting in searches.SPACE]
+    curves = pd.concat(run_tasks(searches.sensitivity, tasks, jobs, "Sensitivity to each setting"))
+    return {
+        "searches": pd.DataFrame(costs),
+        "search_history": history.reset_index("search").reset_index(drop=True),
+        "setting_importance": searches.importance(tuned.history_, tuned.seed),
+        "sensitivity": curves[["setting", "value", "macro_f1"]].reset_index(drop=True),
+    }
+
+
+def _repeat_tables(sample: Sample, splits: list[_Split], seed: int) -> dict[str, pd.DataFrame]:
+    rows = [
+        {"seed": split.model.seed, "model": name}
+        | {k: v.value for k, v in scores.estimates(sample.y[split.test], values).items()}
+        for split in splits
+        for name, values in split.probabilities.items()
+    ]
+    repeats = pd.DataFrame(rows)[["seed", "model", "macro_f1", "macro_auc"]]
+    f1 = repeats.pivot(index="seed", columns="model", values="macro_f1")[repeats["model"].unique()]
+    ratio = len(splits[0].test) / (len(sample.y) - len(splits[0].test))
+    return {"repeats": repeats, "paired_tests": paired_tests(f1, TUNED, ratio, seed)}
+
+
+def _error_tables(sample: Sample, split: _Split, least: int) -> dict[str, pd.DataFrame]:
+    y, probabilities, tiers = sample.y[split.test], split.probabilities[TUNED], sample.classes
+    counts = searches.confusion(y, probabilities.argmax(axis=1), len(tiers))
+    cells = pd.MultiIndex.from_product([tiers, tiers], names=["observed", "predicted"])
+    curves = {tier: (y == at, probabilities[:, at]) for at, tier in enumerate(tiers)}
+    return {
+        "confusion": pd.DataFrame({"n": counts.ravel()}, cells).reset_index(),
+        "confidence": scores.by_confidence(y, probabilities),
+        "roc": roc_table(curves, least),
+    }
+
+
+def stratify(
+    table: Table = None,
+    target: str | None = None,
+    *,
+    order: Names = None,
+    without_defining: bool = False,
+    search: Names = None,
+    baseline: Names = None,
+    trials: int | None = None,
+    repeats: int | None = None,
+    folds: int = 3,
+    full: bool = False,
+    **shared: Any,
+) -> Study:
+    """Predict an ordered `target` with tuned XGBoost, and test it on 20% of the people.
+
+    Without a table it runs on a synthetic one. `search` and `baseline` choose what TPE's model is
+    compared with; by default everything. There are 30 trials and 5 repeats, or with `full` 100 and
+    30. `without_defining` leaves out stage, eGFR, ACR and what they are computed from. The study's
+    `model` is the one that was tested. See `Options` for the other keywords.
+    """
+    options = Options(**shared)
+    options = replace(options, threshold=options.threshold or 0.5)
+    trials = (100 if full else 30) if trials is None else trials
+    repeats = (30 if full else 5) if repeats is None else repeats
+    limits.check_count("repeats", repeats, 1, limits.MAX_CKD_REPEATS)
+    others = as_list(baseline) or list(baselines.BASELINES)
+    for name in others:
+        check_choice("baseline", name, baselines.BASELINES)
+
+    target = target or ("rate" if table is None else None)
+    frame = options.read(synthetic.tiers() if table is None else table, target)
+    assert target is not None
+    tuned = Stratifier(trials=trials, folds=folds, seed=options.seed)
+    rivals = [name for name in as_list(search) or searches.SEARCHES if name != "tpe"]
+    models = [clone(tuned).set_params(seed=options.seed + at) for at in range(repeats)]
+    models += [clone(tuned).set_params(search=name) for name in rivals]
+    for model in models:
+        model.check_settings(len(frame))
+    defining = [
+        n for n in frame.columns.drop(target, errors="ignore") if baselines.DEFINING.fullmatch(n)
+    ]
+    drop = [*as_list(options.drop), *(defining if without_defining else [])]
+    sample = draw_sample(
+        frame, target, ordered_target(frame, target, order), options.predictor, drop
+    )
+    needed = max(10, 2 * folds)
+    require_each_class(sample.y, len(sample.classes), needed, f"a test set and {folds} folds")
+    groups = subgroups(sample.frame.iloc[_rows(sample, options.seed)[1]], options)
+    has_four = len(sample.classes) == len(TIERS)
+    categories = baselines.kdigo_categories(sample.frame.drop(columns=target)) if has_four else None
+
+    tasks = [(sample, model, others, categories) for model in models]
+    splits = run_tasks(_fit, tasks, options.jobs, "Searches and baselines")
+    first, same_split = splits[0], [splits[0], *splits[repeats:]]
+    tables = _search_tables(sample, same_split, options.jobs)
+    log.info("Explaining and evaluating the tuned model")
+    held_out = sample.predictors.iloc[first.test]
+    features = first.model.features(held_out)
+    screening = leakage.screen(sample.predictors, sample.y)
+    tables |= {
+        "columns_left_out": sample.left_out,
+        "leakage": screening,
+        **_repeat_tables(sample, splits[:repeats], options.seed),
+        **_error_tables(sample, first, options.least),
+        **explain_groups(first.model, held_out, options.least),
+        "shap_interactions": first.model.interactions(
+            features[some_rows(len(features), _INTERACTION_ROWS, options.seed)]
+        ),
+    }
+    risks = pd.DataFrame(first.probabilities[TUNED], held_out.index, sample.classes)
+    results = [
+        evaluate(
+            sample,
+            {f"{TUNED} {tier}": risks[tier].to_numpy()},
+            options,
+            y=sample.y == at,
+            among=("Used for training", first.test),
+        )
+        for at, tier in enumerate(sample.classes)
+    ]
+    everything = {name: p for split in same_split for name, p in split.probabilities.items()}
+    tables["tier_metrics"] = scores.metrics_table(sample.y[first.test], everything, groups)
+
+    notes = leakage.warnings(screening)
+    if categories is None:
+        notes.append("There is no KDIGO rule: it needs four tiers, eGFR or stage, and ACR.")
+    elif used := [name for name in defining if name in sample.predictors]:
+        notes.append(
+            f"A KDIGO tier is a look-up on predictors of this model ({', '.join(used)}). Judge it "
+            "against the KDIGO rule, and see --without-defining."
+        )
+    settings = {"name": "stratify", "target": target, "tiers": sample.classes, "model": TUNED}
+    settings |= {"predictors": list(sample.predictors), "model_settings": first.model.best_params_}
+    settings |= {"trials": trials, "repeats": repeats, "folds": folds}
+    first.model.classes_ = np.array(sample.classes)
+    result = combine(results, table, settings, notes)
+    return Study(result, tables, first.model, sample.frame.iloc[first.test], risks)
