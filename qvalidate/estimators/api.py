@@ -21,7 +21,7 @@ from qvalidate.errors import InputError
 from qvalidate.estimators import decisions, discrimination
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
-from qvalidate.estimators.pooling import pool_on_scale
+from qvalidate.estimators.pooling import as_numbers, pool_on_scale
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.scales import IDENTITY, RATE, RISK, Scale
 
@@ -43,9 +43,8 @@ class Statistic:
 def _statistic(estimate: Estimate, scale: Scale) -> Statistic:
     value, variance, size = np.array([[estimate.value], [estimate.variance], [estimate.size]])
     one = pool_on_scale(value, variance, scale, size)
-    return Statistic(
-        *(float(x) for x in (one.estimate, one.se, one.lower, one.upper)), estimate.note
-    )
+    one = as_numbers(one)
+    return Statistic(one.estimate, one.se, one.lower, one.upper, estimate.note)
 
 
 def outcome_arrays(outcome: Any) -> tuple[Array, Array]:
@@ -155,7 +154,7 @@ def net_benefit(
 ) -> Statistic:
     """True positives less false positives times the threshold's odds, per person."""
     row = decision_curve(time, event, risk, horizon, [threshold], weights=weights).iloc[0]
-    return Statistic(*(float(row[name]) for name in ("net_benefit", "se", "lower", "upper")))
+    return Statistic(*row[["net_benefit", "se", "lower", "upper"]].tolist())
 
 
 def decision_curve(

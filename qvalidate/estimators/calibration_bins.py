@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qvalidate.estimators import incidence
+from qvalidate.estimators.binning import bin_edges, bin_sums, tabulate_by_bin
 from qvalidate.estimators.estimate import Array, Estimate, divide
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.timeline import NOBODY_FOLLOWED, ends_in_censoring, tabulate
@@ -13,29 +14,6 @@ MAX_BINS = 10
 EVENTS_PER_BIN = 10
 # The mean absolute value of a standard normal variable.
 MEAN_ABSOLUTE_NORMAL = (2 / np.pi) ** 0.5
-
-
-def bin_edges(predictions: Predictions, bins: int) -> Array:
-    """Positions that cut people into bins of equal weight. Ties stay whole, emptying some."""
-    risk, fractions = predictions.risk, np.arange(1, bins) / bins
-    if predictions.case_weights is None:
-        targets = fractions * predictions.n
-        inside = targets.astype(np.intp)
-    else:
-        running = np.append(0.0, np.cumsum(predictions.case_weights))
-        targets = fractions * running[-1]
-        inside = np.searchsorted(running, targets, "right") - 1
-    ends = np.array([np.searchsorted(risk, risk[inside], side) for side in ("left", "right")])
-    below, above = ends if predictions.case_weights is None else running[ends]
-    nearer = np.where(targets - below <= above - targets, ends[0], ends[1])
-    return np.concatenate([[0], nearer, [predictions.n]])
-
-
-def bin_sums(values: Array, edges: Array) -> Array:
-    sums = np.zeros(len(edges) - 1)
-    filled = edges[:-1] < edges[1:]
-    sums[filled] = np.add.reduceat(values, edges[:-1][filled])
-    return sums
 
 
 @dataclass(frozen=True)
@@ -75,7 +53,7 @@ def calibration_bins(predictions: Predictions) -> Bins:
     bins = int(np.clip(outcome.timeline.events // EVENTS_PER_BIN, 1, MAX_BINS))
     edges = bin_edges(predictions, bins)
     n = np.diff(edges)
-    observed, variance = (_aalen_johansen if outcome.marginal else _weighted)(predictions, n)
+    observed, variance = (_aalen_johansen if outcome.marginal else _weighted)(predictions, edges)
     share, weight = bin_sums(predictions.share, edges), predictions.weight
     return Bins(
         n=n,
@@ -88,19 +66,17 @@ def calibration_bins(predictions: Predictions) -> Bins:
     )
 
 
-def _aalen_johansen(predictions: Predictions, n: Array) -> tuple[Array, Array]:
-    slots, weights = predictions.outcome.censoring.slots, predictions.case_weights
-    shape = (len(n), 3, slots)
-    cell = np.repeat(np.arange(len(n)) * 3 * slots, n)
-    cell += predictions.cell
-    counts = tabulate(cell, weights, shape)
-    squares = counts if weights is None else tabulate(cell, weights**2, shape)
+def _aalen_johansen(predictions: Predictions, edges: Array) -> tuple[Array, Array]:
+    weights = predictions.case_weights
+    counts = tabulate_by_bin(predictions, weights, edges)
+    squares = counts if weights is None else tabulate_by_bin(predictions, weights**2, edges)
     curve, derivative = incidence.aalen_johansen(counts)
     variance = np.einsum("bsk,bsk,bsk->b", squares, derivative, derivative)
     return np.where(ends_in_censoring(counts), np.nan, curve[:, -1]), variance
 
 
-def _weighted(predictions: Predictions, n: Array) -> tuple[Array, Array]:
+def _weighted(predictions: Predictions, edges: Array) -> tuple[Array, Array]:
+    n = np.diff(edges)
     timeline, censoring = predictions.outcome.timeline, predictions.outcome.censoring
     bins = np.empty(predictions.n, dtype=np.intp)
     bins[predictions.order] = np.repeat(np.arange(len(n)), n)

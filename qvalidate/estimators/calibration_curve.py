@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qvalidate.errors import NotEstimableError
-from qvalidate.estimators.calibration_bins import MEAN_ABSOLUTE_NORMAL, bin_edges, bin_sums
+from qvalidate.estimators.binning import bin_edges, bin_sums
+from qvalidate.estimators.calibration_bins import MEAN_ABSOLUTE_NORMAL
 from qvalidate.estimators.calibration_line import MIN_EVENTS, TOO_FEW_EVENTS
 from qvalidate.estimators.estimate import Array, Estimate, divide
 from qvalidate.estimators.predictions import Predictions

@@ -9,11 +9,12 @@ import numpy as np
 from qvalidate.errors import NotEstimableError
 from qvalidate.estimators import regression
 from qvalidate.estimators.discrimination import NO_CASES
-from qvalidate.estimators.estimate import Estimate
+from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.predictions import Predictions
 
 MIN_EVENTS = 50
 TOO_FEW_EVENTS = f"fewer than {MIN_EVENTS} events"
+_START_POINTS, _WORTH_A_START = 2000, 20_000
 
 
 class CalibrationLine:
@@ -28,13 +29,28 @@ class CalibrationLine:
         )
         self._centre, self._shift = ends[0], ends[1] - ends[0]
 
-    def _fit(self, design: np.ndarray, start: list[float]) -> list[Estimate]:
+    def _start(self, design: Array, guess: Array) -> Array:
+        """The fit to means of neighbouring risks, from which one exact step is usually enough."""
+        predictions = self._predictions
+        if predictions.order is None or predictions.n < _WORTH_A_START:
+            return guess
+        starts = np.arange(0, predictions.n, predictions.n // _START_POINTS)
+        sizes = np.diff(starts, append=predictions.n)
+        weights = np.add.reduceat(predictions.share, starts)
+        y = np.add.reduceat(predictions.pseudo_values * predictions.share, starts) / weights
+        design, linked = (
+            np.add.reduceat(x, starts, axis=-1) / sizes for x in (design, self._linked)
+        )
+        return regression.fit(self.link, design, linked, y, weights, guess).coefficients
+
+    def _fit(self, design: Array, guess: list[float]) -> list[Estimate]:
         predictions = self._predictions
         y, weights = predictions.pseudo_values, predictions.case_weights
         try:
-            fit = regression.fit(self.link, design, self._linked, y, weights, np.array(start))
+            start = self._start(design, np.array(guess))
+            fit = regression.fit(self.link, design, self._linked, y, weights, start)
         except NotEstimableError as error:
-            return [Estimate.absent(str(error))] * len(start)
+            return [Estimate.absent(str(error))] * len(guess)
         return [
             predictions.estimate(value, np.dot(row, design) * fit.score)
             for value, row in zip(fit.coefficients, fit.inverse_information, strict=True)

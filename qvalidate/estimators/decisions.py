@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qvalidate.estimators.binning import bin_sums, tabulate_by_bin
 from qvalidate.estimators.discrimination import NO_CASES, NO_CONTROLS
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import effective_size
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.estimators.timeline import CENSORED, tabulate, tail_sums
+from qvalidate.estimators.timeline import CENSORED, tail_sums
 
 
 def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estimate]:
@@ -22,7 +23,7 @@ def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estima
     flagged = np.zeros(predictions.n)
     flagged[cut:] = 1.0
     cases = weight - controls
-    positive = predictions.observed if outcome.marginal else predictions.total(cases)
+    positive = predictions.observed if outcome.marginal else predictions.total(cases.copy())
     tp, fp = predictions.total(cases * flagged), predictions.total(controls * flagged)
     # Summed, not subtracted, so that an empty cell is exactly 0.
     fn = replace(positive - tp, value=float(cases[:cut].sum()))
@@ -75,44 +76,40 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
     """
     censoring, weight, mass = predictions.outcome.censoring, predictions.weight, predictions.mass
     cuts = np.searchsorted(predictions.risk, thresholds)
+    edges, cases = np.append(cuts, predictions.n), predictions.cases
     odds = thresholds / (1 - thresholds)
-    slots, cases = censoring.slots, predictions.cases
-    # The number of thresholds at which each person is flagged.
-    band = np.repeat(np.arange(len(cuts) + 1), np.diff(cuts, prepend=0, append=predictions.n))
-    band_slot = band * slots + predictions.slot
 
-    def flagged_sums(cell: Array, values: Array, width: int, control_factor: Array) -> Array:
-        """Sums over the flagged by (threshold, cell), counting controls by `control_factor`."""
-        shape = (len(cuts) + 1, width)
-        table = tail_sums(tabulate(cell, values, shape)[1:], axis=0)
-        of_cases = tail_sums(tabulate(cell[cases], values[cases], shape)[1:], axis=0)
-        table -= of_cases
-        table *= control_factor[:, None]
-        table += of_cases
+    def flagged_total(values: Array, control_factor: Array) -> Array:
+        """The sum over the flagged, with controls counted by `control_factor`."""
+        of_cases = tail_sums(bin_sums(values[cases], cases.searchsorted(edges)))
+        return of_cases + control_factor * (tail_sums(bin_sums(values, edges)) - of_cases)
+
+    def flagged_by_slot(values: Array) -> Array:
+        """The sum over the flagged by (threshold, slot), with controls times minus the odds."""
+        bands = tabulate_by_bin(predictions, values, np.append(0, edges))[1:]
+        table, so_far = np.empty((len(cuts), censoring.slots)), np.zeros(bands.shape[1:])
+        for at in reversed(range(len(cuts))):
+            so_far += bands[at]
+            np.dot([-odds[at], 1.0, -odds[at]], so_far, out=table[at])
         return table
 
-    by_slot = flagged_sums(band_slot, weight, slots, -odds)
+    by_slot = flagged_by_slot(weight)
     benefit = by_slot.sum(axis=1)
     censored, event = censoring.correction(by_slot)
 
-    def corrections(sums: Array, censored: Array, event: Array) -> Array:
-        """The corrections of everyone, each times a value summed by (status, slot)."""
+    def corrections(values: Array | None, censored: Array, event: Array) -> Array:
+        """The sum of everyone's correction times their value."""
+        [sums] = tabulate_by_bin(predictions, values, np.array([0, predictions.n]))
         return censored @ sums[CENSORED] + event @ sums[1:].sum(axis=0)
 
-    def by_cell(values: Array | None) -> Array:
-        return tabulate(predictions.cell, values, (3, slots))
-
     # Anyone with a contribution had an event or is in the last slot, where both corrections agree.
-    cross = by_slot if mass is None else flagged_sums(band_slot, weight * mass, slots, -odds)
-    variance = (
-        flagged_sums(band, weight * weight, 1, odds**2)[:, 0]
-        + 2 * np.einsum("ts,ts->t", cross, event)
-        + corrections(by_cell(None if mass is None else mass * mass), censored**2, event**2)
-    )
+    cross = by_slot if mass is None else flagged_by_slot(weight * mass)
     observed, influence = predictions.observed, predictions.observed_influence
-    covariance = flagged_sums(band, weight * influence, 1, -odds)[:, 0] + corrections(
-        by_cell(influence if mass is None else influence * mass), censored, event
-    )
+    covariance = flagged_total(weight * influence, -odds)
+    covariance += corrections(influence if mass is None else influence * mass, censored, event)
+    variance = flagged_total(weight * weight, odds**2) + 2 * np.einsum("ts,ts->t", cross, event)
+    censored *= censored
+    variance += corrections(None if mass is None else mass * mass, censored, event * event)
 
     treat_all = observed.value - odds * (1 - observed.value)
     treat_all_variance = (1 + odds) ** 2 * observed.variance

@@ -1,14 +1,17 @@
 """Discrimination: AUC, the C-index with competing risks, and Harrell's C. Higher risk is worse."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.pairs import Pairs
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.estimators.timeline import CASE, COMPETING, sums_before, tail_sums
+from qvalidate.estimators.timeline import CASE, COMPETING, sums_before, tabulate, tail_sums
 
 NO_CASES = "no events by the horizon"
 NO_CONTROLS = "everyone has the outcome"
+NO_PAIRS = "no comparable pairs"
 
 
 def auc(predictions: Predictions) -> Estimate:
@@ -17,7 +20,7 @@ def auc(predictions: Predictions) -> Estimate:
     Competing events are controls. For a binary outcome the variance is DeLong's.
     """
     cases, control_weight = predictions.cases, predictions.control_weight
-    n_cases, n_controls = len(cases), np.count_nonzero(control_weight)
+    n_cases, n_controls = len(cases), int(np.count_nonzero(control_weight))
     if not n_cases or not n_controls:
         return Estimate.absent(NO_CONTROLS if n_cases else NO_CASES)
     case_weight = predictions.weight[cases]
@@ -32,7 +35,7 @@ def auc(predictions: Predictions) -> Estimate:
     influence *= _bessel(n_controls) / control_total
     influence[cases] = case_weight * (per_case - value) * _bessel(n_cases)
     if not predictions.outcome.binary:
-        influence += predictions.correction(influence)
+        predictions.add_correction(influence, influence.take(predictions.early), 0.0)
     return _unless_alone(predictions.estimate(value, influence), min(n_cases, n_controls))
 
 
@@ -47,42 +50,65 @@ def _unless_alone(estimate: Estimate, count: int) -> Estimate:
     return estimate.among(count)
 
 
-class _Survivors:
-    """Sums over pairs of a case and someone who was still followed when the case occurred.
+@dataclass(frozen=True)
+class _Sums:
+    """For each case, then each of their partners: the pairs' summed scores, and their weight."""
 
-    Someone censored, or with a competing event, at the case's own time counts as still followed.
+    case_score: Array
+    case_pairs: Array
+    partner_score: Array
+    partner_pairs: Array
+
+
+class _Concordance:
+    """Sums over pairs of a case and someone whose time is before, or after, the case's.
+
+    Someone censored, or with a competing event, at the case's own time counts as after it.
     """
 
     def __init__(self, predictions: Predictions) -> None:
         timeline = predictions.outcome.timeline
-        self.cases = predictions.cases
-        self.pairs = Pairs(predictions.risk, self.cases)
-        step = predictions.arrange(timeline.step)
-        self.followed = step == timeline.steps - 1
-        self.early = np.flatnonzero(~self.followed)
+        self._early = predictions.early
+        self._pairs = Pairs(predictions.risk, predictions.cases)
         # A person's key is the number of case times that they outlived.
         case_times = np.cumsum(timeline.counts[CASE] > 0)
-        self.keys = int(case_times[-1]) + 1
-        self.case_key = case_times[step[self.cases]] - 1
-        self.early_key = case_times[step[self.early]] - predictions.is_case[self.early]
+        self._keys = int(case_times[-1]) + 1
+        self._key = case_times.take(timeline.step.take(predictions.early_rows))
+        self._key[predictions.early_cases] -= 1
+        self._case_key = self._key.take(predictions.early_cases)
 
-    def scores(
-        self, case_weight: Array, people: Array, weight: Array, key: Array
-    ) -> tuple[Array, Array, Array, Array]:
-        """Scores per case and per person, then the weights of their comparable partners."""
-        per_case, per_person = self.pairs.outlived(case_weight, self.case_key, people, weight, key)
-        later = np.append(tail_sums(np.bincount(key, weight, self.keys)), 0.0)[self.case_key + 1]
-        earlier = sums_before(np.bincount(self.case_key, case_weight, self.keys))[key]
-        return per_case, per_person, later, earlier
+    def _sums(self, own: Array, case_key: Array, people: Array, weight: Array, key: Array) -> _Sums:
+        case_score, partner_score = self._pairs.outlived(own, case_key, people, weight, key)
+        later = tail_sums(tabulate(key, weight, (self._keys + 1,)))[case_key + 1]
+        earlier = sums_before(np.bincount(case_key, own, self._keys))[key]
+        return _Sums(case_score, later, partner_score, earlier)
 
-    def everyone(self, case_weight: Array, weight: Array) -> tuple[Array, Array, Array, Array]:
-        followed_weight = weight * self.followed
-        case_score, person_score = self.pairs.all(case_weight, followed_weight)
-        person_pairs = np.full(len(weight), case_weight.sum())
-        more, person_score[self.early], case_pairs, person_pairs[self.early] = self.scores(
-            case_weight, self.early, weight[self.early], self.early_key
-        )
-        return case_score + more, person_score, case_pairs + followed_weight.sum(), person_pairs
+    def before(self, own: Array, chosen: Array, weight: Array) -> _Sums:
+        """With those `chosen` among the early people, none a case, as partners."""
+        last = self._keys - 1
+        people, key = self._early[chosen], last - self._key[chosen]
+        return self._sums(own, last - 1 - self._case_key, people, weight, key)
+
+    def after(self, own: Array, weight: Array) -> _Sums:
+        """With everyone as partners."""
+        early = self._sums(own, self._case_key, self._early, weight[self._early], self._key)
+        followed = weight.copy()
+        followed[self._early] = 0.0
+        case_score, score = self._pairs.all(own, followed)
+        pairs = np.full(len(weight), own.sum())
+        score[self._early], pairs[self._early] = early.partner_score, early.partner_pairs
+        return _Sums(case_score + early.case_score, early.case_pairs + followed.sum(), score, pairs)
+
+
+def _pulls(
+    sums: _Sums, own: Array, weight: Array, value: Array, total: Array
+) -> tuple[Array, Array]:
+    """How far each case and each partner pulls a concordance of `value` over `total` pairs."""
+    partner = sums.partner_pairs * -value
+    partner += sums.partner_score
+    partner *= weight
+    partner /= total
+    return own * (sums.case_score - value * sums.case_pairs) / total, partner
 
 
 def c_index(predictions: Predictions) -> Estimate:
@@ -95,39 +121,28 @@ def c_index(predictions: Predictions) -> Estimate:
     cases, weight, share = predictions.cases, predictions.weight, predictions.share
     if not len(cases):
         return Estimate.absent(NO_CASES)
-    marginal = predictions.outcome.marginal
-    survivors = _Survivors(predictions)
-
+    marginal, concordance = predictions.outcome.marginal, _Concordance(predictions)
     own = weight[cases]
-    squared = own**2 / share[cases] if marginal else own
-    partner = share if marginal else weight
-    case_score, person_score, case_pairs, person_pairs = survivors.everyone(squared, partner)
+    paired, partner = (own**2 / share[cases], share) if marginal else (own, weight)
+    later = concordance.after(paired, partner)
+    competing = np.flatnonzero(predictions.early_status == COMPETING)
+    rival = weight[predictions.early[competing]]
+    earlier = concordance.before(own, competing, rival)
 
-    # Those with an earlier competing event: all who have one, less those who outlived the case.
-    chosen = np.flatnonzero(predictions.status[survivors.early] == COMPETING)
-    competing = survivors.early[chosen]
-    rival = weight[competing]
-    all_case, all_rival = survivors.pairs.all(own, weight * (predictions.status == COMPETING))
-    late_case, late_rival, late_case_pairs, late_rival_pairs = survivors.scores(
-        own, competing, rival, survivors.early_key[chosen]
-    )
-    rival_case_score, rival_case_pairs = all_case - late_case, rival.sum() - late_case_pairs
+    total = paired @ later.case_pairs + own @ earlier.case_pairs
+    if total <= 0:
+        return Estimate.absent(NO_PAIRS)
+    value = (paired @ later.case_score + own @ earlier.case_score) / total
 
-    total = squared @ case_pairs + own @ rival_case_pairs
-    if total <= 1e-12 * own.sum():
-        return Estimate.absent("no comparable pairs")
-    value = (squared @ case_score + own @ rival_case_score) / total
-
-    as_case = squared * (case_score - value * case_pairs) / total
-    sensitivity = np.zeros(predictions.n)
-    sensitivity[cases] = own * (rival_case_score - value * rival_case_pairs) / total
-    rival_score = all_rival[competing] - late_rival
-    sensitivity[competing] = rival * (rival_score - value * (own.sum() - late_rival_pairs)) / total
-    influence = partner * (person_score - value * person_pairs) / total + sensitivity
-    influence[cases] += as_case
+    as_case, influence = _pulls(later, paired, partner, value, total)
+    pull = np.zeros(len(predictions.early))
+    pull[predictions.early_cases], pull[competing] = _pulls(earlier, own, rival, value, total)
+    pull[predictions.early_cases] += as_case
+    influence[predictions.early] += pull
     if marginal:
-        sensitivity[cases] += 2 * as_case
-        influence += predictions.correction(sensitivity)
+        # A case's censoring weight stands twice in its pairs with later people.
+        pull[predictions.early_cases] += as_case
+        predictions.add_correction(influence, pull, 0.0)
     return _unless_alone(predictions.estimate(value, influence), len(cases))
 
 
@@ -137,13 +152,11 @@ def harrell_c(predictions: Predictions) -> Estimate:
     if not len(cases):
         return Estimate.absent(NO_CASES)
     own = share[cases]
-    case_score, person_score, case_pairs, person_pairs = _Survivors(predictions).everyone(
-        own, share
-    )
-    total = own @ case_pairs
+    later = _Concordance(predictions).after(own, share)
+    total = own @ later.case_pairs
     if total <= 0:
-        return Estimate.absent("no comparable pairs")
-    value = own @ case_score / total
-    influence = share * (person_score - value * person_pairs)
-    influence[cases] += own * (case_score - value * case_pairs)
-    return _unless_alone(predictions.estimate(value, influence / total), len(cases))
+        return Estimate.absent(NO_PAIRS)
+    value = own @ later.case_score / total
+    as_case, influence = _pulls(later, own, share, value, total)
+    influence[cases] += as_case
+    return _unless_alone(predictions.estimate(value, influence), len(cases))

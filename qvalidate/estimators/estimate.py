@@ -67,11 +67,11 @@ class Estimate:
     note: str = ""
 
     @classmethod
-    def of(cls, value: float, influence: Array, order: Array | None = None) -> Estimate:
+    def of(cls, value: Array | float, influence: Array, order: Array | None = None) -> Estimate:
         return cls(float(value), {Influence(influence, order): 1.0})
 
     @classmethod
-    def with_variance(cls, value: float, variance: float) -> Estimate:
+    def with_variance(cls, value: Array | float, variance: Array | float) -> Estimate:
         """A statistic known only by its variance, which therefore cannot be paired."""
         return cls.of(value, np.sqrt([variance]))
 

@@ -11,13 +11,6 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.timeline import tail_sums
 
 
-def _running(values: Array) -> Array:
-    """The sums of the first 0, 1, ... n values."""
-    sums = np.zeros(len(values) + 1, dtype=np.result_type(values, np.intp))
-    np.cumsum(values, out=sums[1:])
-    return sums
-
-
 class Pairs:
     """The pairs among people sorted by `risk`, of whom those at positions `cases` are cases."""
 
@@ -26,30 +19,30 @@ class Pairs:
         self._cases = cases
         # Each case's run of tied risks. Ties are rare, so only those cases are searched for.
         self._first, self._end = cases.copy(), cases + 1
-        own = risk[cases]
-        tied = np.flatnonzero(
-            (own == risk[np.maximum(cases - 1, 0)]) | (own == risk.take(cases + 1, mode="clip"))
-        )
-        self._first[tied] = np.searchsorted(risk, own[tied], "left")
-        self._end[tied] = np.searchsorted(risk, own[tied], "right")
+        own, before, after = (risk.take(cases + step, mode="clip") for step in (0, -1, 1))
+        tied = np.flatnonzero((own == before) | (own == after))
+        self._first[tied] = risk.searchsorted(own[tied], "left")
+        self._end[tied] = risk.searchsorted(own[tied], "right")
 
     def all(self, case_weight: Array, person_weight: Array) -> tuple[Array, Array]:
         """Over every pair."""
-        below = _running(person_weight)
+        below = np.zeros(self._n + 1)
+        person_weight.cumsum(out=below[1:])
         per_case = (below[self._first] + below[self._end]) / 2
         # Going up through the people, a case's score drops by a half at each end of its run.
-        edges = np.concatenate([self._first, self._end])
-        order = np.argsort(edges, kind="stable")
-        levels = np.append(tail_sums(np.tile(case_weight / 2, 2)[order]), 0.0)
-        return per_case, np.repeat(levels, np.diff(edges[order], prepend=0, append=self._n))
+        edges = np.concatenate([[0], self._first, self._end, [self._n]])
+        order = edges.argsort(kind="stable")
+        drops = np.concatenate([[0], case_weight, case_weight, [0]])[order] / 2
+        return per_case, tail_sums(drops[1:]).repeat(np.diff(edges[order]))
 
     def outlived(
         self, case_weight: Array, case_key: Array, people: Array, weight: Array, key: Array
     ) -> tuple[Array, Array]:
-        """Over pairs with one of `people` (positions) whose key is above the case's."""
-        keys = int(max(case_key.max(), key.max(initial=0))) + 1
-        beaten = np.searchsorted(self._end, people, "right")
-        reached = np.searchsorted(self._first, people, "right")
+        """Over pairs with one of `people` (ascending positions) whose key is above the case's."""
+        beaten, reached = (
+            np.bincount(people.searchsorted(edge), minlength=len(people) + 1)[:-1].cumsum()
+            for edge in (self._end, self._first)
+        )
         # A case ties with itself, but does not outlive itself.
         is_case = self._cases.take(beaten, mode="clip") == people
         tied = np.flatnonzero(reached - beaten > is_case)
@@ -61,7 +54,6 @@ class Pairs:
             np.concatenate([beaten, reached[tied]]),
             np.concatenate([key, key[tied]]),
             np.concatenate([weight * share, weight[tied] / 2]),
-            keys,
         )
         per_person = per_query[: len(people)] * share
         per_person[tied] += per_query[len(people) :] / 2
@@ -69,7 +61,7 @@ class Pairs:
 
 
 def _dominance(
-    case_weight: Array, case_key: Array, start: Array, key: Array, weight: Array, keys: int
+    case_weight: Array, case_key: Array, start: Array, key: Array, weight: Array
 ) -> tuple[Array, Array]:
     """Sums over pairs of a case at or after a query's `start` with a key below the query's.
 
@@ -78,24 +70,29 @@ def _dominance(
     The cost is (cases + queries) x log(keys).
     """
     n_cases, n_queries = len(case_key), len(key)
+    keys = int(max(case_key.max(), key.max(initial=0))) + 1
     # A query's range ends where its key's block ends, so one extra query per key finds all ends.
     position = np.concatenate([start, np.full(keys, n_cases)])
     signed = np.concatenate([weight, -np.bincount(key, weight, keys)])
-    query_key = np.concatenate([key, np.arange(keys)])
-    per_query = np.zeros(len(position))
-    per_case = np.zeros(n_cases)
-    origin = np.arange(n_cases)
+    query_key = np.concatenate([key, np.arange(keys)]).astype(np.min_scalar_type(keys))
+    case_key = case_key.astype(query_key.dtype)
+
+    per_query, per_case, origin = np.zeros(len(position)), np.zeros(n_cases), np.arange(n_cases)
+    # By (the query's bit, its position): where it goes next, and the weight that lies before it.
+    onward, passed = np.zeros((2, n_cases + 1), np.intp), np.zeros((2, n_cases + 1))
+    positions = np.arange(n_cases + 1)
     for bit in reversed(range((keys - 1).bit_length())):
         is_zero = case_key & (1 << bit) == 0
-        zero_cases = np.flatnonzero(is_zero)
-        split = np.concatenate([zero_cases, np.flatnonzero(~is_zero)])
-        case_key, origin = case_key.take(split), origin.take(split)
-        collected = origin[: len(zero_cases)]
+        is_zero.cumsum(out=onward[0, 1:])
+        np.subtract(positions + onward[0, -1], onward[0], out=onward[1])
+        (case_weight.take(origin) * is_zero).cumsum(out=passed[1, 1:])
 
-        zeros_before = _running(is_zero).take(position)
-        is_one = (query_key >> bit) & 1
-        first = zeros_before * is_one
-        per_query -= _running(case_weight.take(collected)).take(first)
-        per_case[collected] -= tail_sums(np.bincount(first, signed, len(collected) + 1))[1:]
-        position = zeros_before + is_one * (position + len(collected) - 2 * zeros_before)
+        position += (query_key & (1 << bit) != 0) * (n_cases + 1)
+        per_query -= passed.take(position)
+        per_case -= tail_sums(np.bincount(position, signed, onward.size)[n_cases + 2 :]) * is_zero
+        position = onward.take(position)
+
+        split = np.concatenate([is_zero.nonzero()[0], (~is_zero).nonzero()[0]])
+        case_key, per_case, origin = case_key.take(split), per_case.take(split), origin.take(split)
+    per_case[origin] = per_case.copy()
     return per_case, per_query[:n_queries] - per_query[n_queries:].take(key)

@@ -6,13 +6,15 @@ import numpy as np
 
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import Outcome
-from qvalidate.estimators.timeline import CASE
+from qvalidate.estimators.timeline import CASE, tabulate
 
 
 class Predictions:
     """Per-person arrays in order of risk, so that bins and thresholds are slices.
 
-    `sort=False` keeps the given order, for the few statistics that do not need ranks.
+    Most people are followed to the horizon and differ only in their risk. So times and statuses
+    are kept just for the rest, whose positions are `early`. `sort=False` keeps the given order,
+    for the few statistics that do not need ranks.
     """
 
     def __init__(self, outcome: Outcome, risk: Array, sort: bool = True) -> None:
@@ -21,12 +23,13 @@ class Predictions:
         self.order = np.argsort(risk) if sort else None
         self.risk = self.arrange(risk)
         timeline, censoring = outcome.timeline, outcome.censoring
-        self.status = self.arrange(timeline.status)
-        self.is_case = self.status == CASE
-        self.weight = self.arrange(censoring.weight)
-        self.slot = self.arrange(censoring.slot).astype(np.intp)
-        self.cell = self.status * np.intp(censoring.slots) + self.slot
-        self.mass = None if censoring.mass is None else self.arrange(censoring.mass)
+        self.early = np.flatnonzero(~self.arrange(timeline.followed))
+        self.early_rows = self.early if self.order is None else self.order.take(self.early)
+        self.early_status = timeline.status.take(self.early_rows)
+        self.early_slot = censoring.slot.take(self.early_rows).astype(np.intp)
+        self.early_cell = self.early_status * np.intp(censoring.slots) + self.early_slot
+        self.early_cases = np.flatnonzero(self.early_status == CASE)
+        self.cases = self.early.take(self.early_cases)
         weights = timeline.case_weights
         self.case_weights = None if weights is None else self.arrange(weights)
 
@@ -41,8 +44,19 @@ class Predictions:
         return self.case_weights / self.outcome.timeline.total
 
     @cached_property
-    def cases(self) -> Array:
-        return np.flatnonzero(self.is_case)
+    def weight(self) -> Array:
+        return self.arrange(self.outcome.censoring.weight)
+
+    @cached_property
+    def mass(self) -> Array | None:
+        mass = self.outcome.censoring.mass
+        return None if mass is None else self.arrange(mass)
+
+    @cached_property
+    def is_case(self) -> Array:
+        is_case = np.zeros(self.n, dtype=bool)
+        is_case[self.cases] = True
+        return is_case
 
     @cached_property
     def control_weight(self) -> Array:
@@ -66,26 +80,32 @@ class Predictions:
             return self.is_case.astype(float)
         return self.observed.value + self.observed_influence / self.share
 
-    def estimate(self, value: float, influence: Array) -> Estimate:
+    def estimate(self, value: Array | float, influence: Array) -> Estimate:
         return Estimate.of(value, influence, self.order)
 
-    def correction(self, sensitivity: Array) -> Array:
-        """What estimating the weights adds to the influence values of a statistic.
+    def add_correction(self, influence: Array, early: Array, total: float) -> None:
+        """Add to a statistic's influence values what comes from estimating the weights.
 
-        `sensitivity` is the statistic's derivative by the log of each person's censoring weight.
+        That depends on its derivative by the log of each person's censoring weight: `early` holds
+        those of the early people, and `total` is the sum of everyone's.
         """
         censoring = self.outcome.censoring
-        censored, event = censoring.correction(np.bincount(self.slot, sensitivity, censoring.slots))
-        correction = np.concatenate([censored, event, event]).take(self.cell)
-        if self.mass is not None:
-            correction *= self.mass
-        return correction
+        sums = tabulate(self.early_slot, early, (censoring.slots,))
+        sums[-1] += total - sums.sum()
+        censored, event = censoring.correction(sums)
+        extra = (np.concatenate([censored, event, event]) - censored[-1]).take(self.early_cell)
+        if self.mass is None:
+            influence += censored[-1]
+            influence[self.early] += extra
+        else:
+            influence += censored[-1] * self.mass
+            influence[self.early] += extra * self.mass.take(self.early)
 
     def total(self, contributions: Array) -> Estimate:
-        """The censoring-weighted mean of f, given each person's `weight * f`."""
-        influence = self.correction(contributions)
-        influence += contributions
-        return self.estimate(contributions.sum(), influence)
+        """The censoring-weighted mean of f, from each person's `weight * f`, which it uses up."""
+        value = contributions.sum()
+        self.add_correction(contributions, contributions.take(self.early), value)
+        return self.estimate(value, contributions)
 
     def mean(self, values: Array) -> Estimate:
         """The mean of something known for everyone, which needs no censoring weights."""

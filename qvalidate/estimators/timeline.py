@@ -15,9 +15,9 @@ NOBODY_FOLLOWED = "follow-up ends in censoring before the horizon"
 TIME_DECIMALS = 12
 
 
-def tail_sums(values: Array, axis: int = -1) -> Array:
-    """The sum of each element and all after it."""
-    return np.flip(np.cumsum(np.flip(values, axis), axis), axis)
+def tail_sums(values: Array) -> Array:
+    """The sum of each element and all after it, along the last axis."""
+    return values[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
 
 def sums_before(values: Array) -> Array:

@@ -54,8 +54,8 @@ def eligible(source: Source, table: pd.DataFrame, settings: Settings) -> tuple[A
     steps = [("People in the cohort", 0, 0, len(table))]
     for reason, mask in _criteria(source, table, settings):
         kept &= ~mask
-        remaining = np.count_nonzero(kept)
-        steps.append((reason, np.count_nonzero(mask), steps[-1][3] - remaining, remaining))
+        remaining = int(kept.sum())
+        steps.append((reason, int(mask.sum()), steps[-1][3] - remaining, remaining))
     if not kept.any():
         reasons = "; ".join(
             f"{reason}: {excluded:,}" for reason, _, excluded, _ in steps if excluded

@@ -136,7 +136,7 @@ def build_attributes(
                 name, tuple(names), _crossed(attribute.values, other.values), reference
             )
         attributes[name] = _with_named_reference(attribute, settings.reference.get(name))
-    _check_size(sum(np.count_nonzero(np.bincount(a.values.codes)) for a in attributes.values()))
+    _check_size(sum(len(pd.unique(one.values.codes)) for one in attributes.values()))
     return attributes
 
 
