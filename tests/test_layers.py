@@ -1,0 +1,55 @@
+"""Imports run one way, and the command starts without the heavy libraries."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1] / "qvalidate"
+LAYERS = [
+    "errors",
+    "limits",
+    "output",
+    "parallel",
+    "cohort",
+    "equations",
+    "estimators",
+    "rbridge",
+    "imputation",
+    "validation",
+    "report",
+    "ukb",
+    "simulate",
+    "ckd",
+    "study",
+    "cli",
+    "__main__",
+]
+# A result's `save` and `summary` are conveniences that hand it to the report.
+ALLOWED = {("validation/result.py", "report")}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_no_layer_imports_a_later_one_and_only_the_bridge_imports_rpy2():
+    wrong = []
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        name = path.relative_to(PACKAGE).as_posix()
+        layer = name.split("/")[0].removesuffix(".py")
+        later = LAYERS[LAYERS.index(layer) + 1 :]
+        for library, part, *_ in (f"{module}.".split(".") for module in imported(path)):
+            upward = library == "qvalidate" and part in later and (name, part) not in ALLOWED
+            if upward or (library == "rpy2" and layer != "rbridge"):
+                wrong.append(f"{name} imports {library}.{part}")
+    assert wrong == []
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys, qvalidate.cli; print({'numpy', 'pandas', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
