@@ -8,6 +8,7 @@
 # and `events`, the predictors that mice removed.
 impute_with_mice <- function(data, predictors, applies = list(), iterations = 5, seed = 1) {
   targets <- names(predictors)
+  data <- data[union(targets, names(data))]
   post <- setNames(character(0), character(0))
   for (target in names(applies)) {
     data[[paste0(target, "applies")]] <- applies[[target]]
@@ -23,7 +24,7 @@ impute_with_mice <- function(data, predictors, applies = list(), iterations = 5,
   # mice's first screening would leave a collinear column with its gaps. The screening before
   # each fit stays on.
   state <- mice::mice(
-    data, m = 1, maxit = 0, predictorMatrix = uses, visitSequence = targets, post = after,
+    data, m = 1, maxit = 0, predictorMatrix = uses, post = after,
     defaultMethod = c("pmm", "logreg", "polyreg", "polyreg"), seed = seed,
     remove.collinear = FALSE, remove.constant = FALSE
   )

@@ -3,15 +3,20 @@
 import logging
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from qvalidate.imputation.design import Design, columns_at
-from qvalidate.imputation.matching import match
-from qvalidate.imputation.multinomial import Anchor, Multinomial
+from qvalidate.imputation.design import Design
+from qvalidate.imputation.matching import match, tag
+from qvalidate.imputation.multinomial import Anchor, Multinomial, map_on
 from qvalidate.imputation.regression import COLLINEAR, Partial, Regression
+from qvalidate.imputation.rows import columns_at
 from qvalidate.imputation.terms import Chain, SetAside, Terms, trace
-from qvalidate.parallel import thread_map
+from qvalidate.parallel import worker_count
 
 logger = logging.getLogger(__name__)
+
+# With fewer people than this, threads lose more to the GIL than they gain.
+_SMALL = 10_000
 
 
 class _State:
@@ -21,6 +26,7 @@ class _State:
         self.design = design
         self.filled = design.unfilled.copy()
         self.products = products.copy()
+        self.keys = np.empty(len(design.order))
         self.ready = np.zeros(len(self.filled), bool)
         self.random = np.random.default_rng(seed)
         self.set_aside: dict[SetAside, None] = {}
@@ -35,11 +41,14 @@ class _State:
     def match(self, model: Regression) -> np.ndarray:
         """Type 1 matching: donors are scored by the fit, and recipients by a draw."""
         fitted, drawn = model.draw(self.partial(model), self.random)
-        parts = self.design.settled + self.design.changing
-        scores = np.concatenate([rows.score(self.filled[:, rows.index], fitted) for rows in parts])
+        for rows in self.design.settled + self.design.changing:
+            (scores,) = rows.predict(self.filled[:, rows.index], fitted)
+            tag(self.keys[rows.index], scores, rows.index.start)
+        self.keys[model.others] = np.inf
+        self.keys.sort()
         current = columns_at(self.filled, model.recipients.index)
-        wanted = model.recipients.score(current, drawn)
-        lenders = model.donors[match(scores[model.donors], wanted, self.random)]
+        (wanted,) = model.recipients.predict(current, drawn)
+        lenders = match(self.keys[: model.donors], wanted, self.random)
         self._replace(model, current, columns_at(self.filled[model.own], lenders))
         return self.design.order[lenders]
 
@@ -53,7 +62,7 @@ class _State:
 
     def _replace(self, model: Regression, current: np.ndarray, new: np.ndarray) -> None:
         own, fixed = model.own, self.design.fixed
-        change = new.astype(float) - current[own]
+        change = new - current[own]
         gained = model.recipients.cross(current, change)
         self.products[:, own] += gained
         self.products[fixed:][own] += gained[fixed:].T
@@ -65,14 +74,20 @@ class _State:
 def run_chains(
     terms: Terms, imputations: int, iterations: int, seed: int, jobs: int | None
 ) -> list[Chain]:
+    # Even the shared work must round alike on every machine, which a threaded BLAS would not.
+    with threadpool_limits(1, user_api="blas"):
+        return _run(terms, imputations, iterations, seed, jobs if terms.size > _SMALL else 1)
+
+
+def _run(
+    terms: Terms, imputations: int, iterations: int, seed: int, jobs: int | None
+) -> list[Chain]:
     design = Design(terms)
-    (everyone,) = thread_map(
-        lambda weights: design.gram(design.rows, design.unfilled, weights), [np.ones(terms.size)], 1
-    )
+    everyone = design.rows.gram(design.unfilled, np.ones(terms.size))
     products = everyone.rest[-len(design.unfilled) :].T
-    models = thread_map(
+    models = map_on(
         lambda pair: Regression(design, *pair, everyone),
-        zip(terms.targets, design.own, strict=True),
+        list(zip(terms.targets, design.own, strict=True)),
         jobs,
     )
     numbers = [model for model in models if not model.target.levels]
@@ -90,7 +105,8 @@ def run_chains(
 
     def first_anchors(seed: np.random.SeedSequence) -> list[Anchor]:
         state = start(seed)
-        for number in numbers:
+        # After one round the numbers are not yet as closely related as they will be.
+        for number in numbers * 2:
             state.match(number)
         return [
             model.first_anchor(
@@ -102,7 +118,7 @@ def run_chains(
             for model in categories
         ]
 
-    shared = thread_map(first_anchors, [pilot_seed], 1)[0] if categories else []
+    shared = first_anchors(pilot_seed) if categories else []
 
     def run(index: int) -> Chain:
         logger.info("Imputing data set %d of %d", index + 1, imputations)
@@ -120,4 +136,6 @@ def run_chains(
         set_aside = [note for model in models for note in model.set_aside] + list(state.set_aside)
         return Chain(lenders, {name: np.array(rows) for name, rows in traces.items()}, set_aside)
 
-    return thread_map(run, range(imputations), jobs)
+    # Five chains on two cores end sooner on three threads than with the last chain running alone.
+    rounds = max(imputations // worker_count(jobs), 1)
+    return map_on(run, range(imputations), jobs or -(-imputations // rounds))

@@ -1,74 +1,22 @@
-"""The design matrix, held so that its many indicator columns cost almost nothing.
+"""Lay out the design matrix: coded factors, other complete columns, then the incomplete ones."""
 
-Its columns are the coded ones (factors and their interactions), the other complete ones, then
-the incomplete ones. Only the last differ between chains, so each chain passes its own as
-`filled`. Dense arrays are columns x people, in single precision.
-"""
-
-from dataclasses import dataclass
 from itertools import pairwise
 from math import isqrt, prod
 
 import numpy as np
 from scipy import sparse
 
-from qvalidate.imputation.precision import Gram
-from qvalidate.imputation.terms import Factor, Terms, Variable
+from qvalidate.imputation.rows import Coding, Rows
+from qvalidate.imputation.terms import OUTCOME_EVENT, OUTCOME_HAZARD, Factor, Terms, Variable
 
-# Working arrays for this many people stay in the processor's cache.
-_BLOCK = 32_768
+# A table of two bundles' cells must stay small beside the number of people.
+_MAX_BUNDLE = 400
 
-
-@dataclass(frozen=True)
-class Rows:
-    """Some people's complete columns. The coded ones are `cells @ meaning`.
-
-    A cell is one combination of several factors' levels, so a person has a few entries however
-    many attributes there are.
-    """
-
-    index: slice | np.ndarray
-    cells: sparse.csr_array
-    meaning: sparse.csr_array
-    dense: np.ndarray
-
-    def take(self, index: slice | np.ndarray) -> "Rows":
-        return Rows(index, self.cells[index], self.meaning, columns_at(self.dense, index))
-
-    def predict(self, filled: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """X B, transposed, for a matrix of coefficients."""
-        coded, dense, own = self._split(coefficients)
-        result = dense.T @ self.dense
-        result += own.T @ filled
-        result += (self.cells @ (self.meaning @ coded)).T
-        return result
-
-    def score(self, filled: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """X b, with equal results for equal rows. BLAS rounds its last few rows differently."""
-        coded, dense, own = self._split(coefficients)
-        result = self.cells @ (self.meaning @ coded)
-        result += np.einsum("c,cp->p", dense, self.dense)
-        result += np.einsum("c,cp->p", own, filled)
-        return result
-
-    def cross(self, filled: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """X' V, in the precision of `values`, which holds V transposed."""
-        coded = self.meaning.T @ (self.cells.T @ values.T)
-        return np.concatenate([coded, self.dense @ values.T, filled @ values.T], dtype=float)
-
-    def _split(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        single = coefficients.astype(np.float32)
-        coded = self.meaning.shape[1]
-        fixed = coded + len(self.dense)
-        return single[:coded], single[coded:fixed], single[fixed:]
-
-
-def columns_at(columns: np.ndarray, index: slice | np.ndarray) -> np.ndarray:
-    return columns[:, index] if isinstance(index, slice) else columns.take(index, axis=1)
+Placed = tuple[Factor, np.ndarray]  # a factor and its columns, as levels x terms
 
 
 class Design:
-    """People are reordered so that those with nothing to impute come first."""
+    """People are reordered so that those with nothing to impute, the `settled`, come first."""
 
     def __init__(self, terms: Terms) -> None:
         incomplete = np.zeros(terms.size, bool)
@@ -79,94 +27,80 @@ class Design:
         self.position[self.order] = np.arange(terms.size)
         self.names: list[str] = []
 
-        multipliers = {"": np.ones(terms.size, np.float32), **terms.outcome}
-        self.factors = self._lay_out_factors(terms, list(multipliers))
-        cells, meaning = self._code(np.array([m[self.order] for m in multipliers.values()]))
+        # The factor with most levels leads (see `precision`). One with a single level gives the
+        # intercept and the outcome's main effects.
+        largest, *others = sorted(terms.factors, key=lambda factor: -len(factor.levels)) or [None]
+        everyone = Factor("", np.zeros(terms.size, np.int8), ("",), interacts=True)
+        factors = [largest, everyone, *others] if largest else [everyone]
+        self.factors = [(factor, self._place(factor, list(terms.outcome))) for factor in factors]
+        self.intercept = int(self.factors[bool(largest)][1][0, 0])
+        coding, cells, entries = self._code(terms.outcome)
 
         self.names += terms.competing
         dense = [column[None, self.order] for column in terms.competing.values()]
-        dense += [self._encode(v) for v in terms.complete]
+        dense += [self._encode(variable) for variable in terms.complete]
         self.fixed = len(self.names)
-        self.rows = Rows(slice(None), cells, meaning, _stack(dense, terms.size))
+        self.rows = Rows(slice(None), coding, cells, entries, self._stack(dense))
 
         own = [self._encode(target) for target in terms.targets]
-        edges = np.cumsum([0, *map(len, own)])
-        self.own = [slice(start, stop) for start, stop in pairwise(edges)]
-        self.unfilled = _stack(own, terms.size)
+        self.own = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, own)]))]
+        self.unfilled = self._stack(own)
 
         settled = terms.size - int(incomplete.sum())
-        self.settled = [self.rows.take(part) for part in blocks(0, settled)]
-        self.changing = [self.rows.take(part) for part in blocks(settled, terms.size)]
+        self.settled = self.rows.split(0, settled)
+        self.changing = self.rows.split(settled, terms.size)
 
-    def gram(self, rows: Rows, filled: np.ndarray, weights: np.ndarray) -> Gram:
-        """X' W X, in the precision of `weights`."""
-        cells, meaning = rows.cells, rows.meaning
-        data = cells.data * np.repeat(weights, np.diff(cells.indptr))
-        weighted = sparse.csr_array((data, cells.indices, cells.indptr), shape=cells.shape)
-        coded = (meaning.T @ ((cells.T.tocsr() @ weighted).astype(float) @ meaning)).tocsr()
+    def _place(self, factor: Factor, outcome: list[str]) -> np.ndarray:
+        """Name a factor's columns, and return their positions."""
+        start, terms = len(self.names), outcome if factor.interacts else []
+        if len(factor.levels) == 1:
+            self.names += ["intercept", *terms]
+        else:
+            for label in (f"{factor.name} = {level}" for level in factor.levels):
+                self.names += [label, *(f"{label} x {term}" for term in terms)]
+        return np.arange(start, len(self.names)).reshape(len(factor.levels), -1)
 
-        slab = np.zeros((len(self.names), len(rows.dense) + len(filled)))
-        for part in blocks(0, len(weights)):
-            block = rows.take(part)
-            values = np.concatenate([block.dense, filled[:, part]]) * weights[part]
-            slab += block.cross(filled[:, part], values)
-
-        lead = self.factors[0][1]
-        width = lead.shape[1]
-        diagonal = coded[lead.repeat(width, axis=1).ravel(), np.tile(lead, width).ravel()]
-        upper = np.hstack([coded[lead.size :].toarray(), slab[lead.size : coded.shape[0]]])
-        return Gram(diagonal.reshape(-1, width, width), np.vstack([upper, slab.T]))
-
-    def _lay_out_factors(self, terms: Terms, multipliers: list[str]) -> list:
-        """Each factor with its columns, as levels x multipliers. One level makes the intercept."""
-        factors = sorted(terms.factors, key=lambda factor: -len(factor.levels))
-        everyone = Factor("", np.zeros(terms.size, np.int8), ("",), interacts=True)
-        factors.insert(1, everyone)
-        laid_out = []
-        for factor in factors:
-            used = multipliers if factor.interacts else multipliers[:1]
-            columns = len(self.names) + np.arange(len(factor.levels) * len(used))
-            laid_out.append((factor, columns.reshape(-1, len(used))))
-            if factor is everyone:
-                self.intercept = int(columns[0])
-                self.names += ["intercept", *used[1:]]
-            else:
-                self.names += [
-                    f"{factor.name} = {level}" + (f" x {multiplier}" if multiplier else "")
-                    for level in factor.levels
-                    for multiplier in used
-                ]
-        return laid_out
-
-    def _code(self, multipliers: np.ndarray) -> tuple[sparse.csr_array, sparse.csr_array]:
+    def _code(self, outcome: dict[str, np.ndarray]) -> tuple[Coding, np.ndarray, np.ndarray]:
         size = len(self.order)
-        entries, values, cell_of, column_of = [], [], [], []
-        cell_count = 0
-        for bundle in _bundles(self.factors, limit=isqrt(size)):
-            shape = [len(factor.levels) for factor, _ in bundle]
-            cell = np.ravel_multi_index([factor.codes for factor, _ in bundle], shape)
-            cell = cell.astype(np.int32)[self.order]
-            levels = np.unravel_index(np.arange(prod(shape)), shape)
-            for term in range(max(columns.shape[1] for _, columns in bundle)):
-                entries.append(cell + cell_count)
-                values.append(multipliers[term])
-                for (_, columns), level in zip(bundle, levels, strict=True):
-                    if term < columns.shape[1]:
-                        cell_of.append(cell_count + np.arange(prod(shape)))
-                        column_of.append(columns[level, term])
-                cell_count += prod(shape)
-        starts = np.arange(size + 1) * len(entries)
-        starts = starts.astype(sparse.get_index_dtype(maxval=starts[-1]))
-        cells = sparse.csr_array(
-            (np.stack(values, axis=1).ravel(), np.stack(entries, axis=1).ravel(), starts),
-            shape=(size, cell_count),
-        )
-        cells.eliminate_zeros()
-        where = np.concatenate(cell_of).astype(np.int32), np.concatenate(column_of).astype(np.int32)
-        meaning = sparse.csr_array(
-            (np.ones(len(where[0]), np.float32), where), shape=(cell_count, len(self.names))
-        )
-        return cells, meaning
+        cells: list[np.ndarray] = []
+        entries, bundles, ranges, links = [], [], [], []
+        count = 0
+        for bundle in _bundle(self.factors, min(isqrt(size) + 50, _MAX_BUNDLE)):
+            interacts = any(factor.interacts for factor, _ in bundle)
+            shape = [1 + (interacts and OUTCOME_EVENT in outcome)]
+            cell = (
+                outcome[OUTCOME_EVENT].astype(np.int32) if shape[0] == 2 else np.zeros(size, "i4")
+            )
+            for factor, _ in bundle:
+                shape.append(len(factor.levels))
+                cell *= shape[-1]
+                cell += factor.codes
+            cell = cell[self.order]
+            each = np.arange(prod(shape))
+            had_event, *levels = np.unravel_index(each, shape)
+            placed = [columns[level] for (_, columns), level in zip(bundle, levels, strict=True)]
+            interacting = [columns for columns in placed if columns.shape[1] > 1]
+
+            links += [(count + each, columns[:, 0]) for columns in placed]
+            events = np.flatnonzero(had_event)
+            links += [(count + events, columns[events, 1]) for columns in interacting]
+            values = [np.ones(size, np.float32)]
+            if interacts and OUTCOME_HAZARD in outcome:
+                links += [(count + len(each) + each, columns[:, -1]) for columns in interacting]
+                values.append(outcome[OUTCOME_HAZARD][self.order])
+            bundles.append([len(cells) + entry for entry in range(len(values))])
+            for value in values:
+                cells.append(cell + np.int32(count))
+                entries.append(value)
+                ranges.append(slice(count, count := count + len(each)))
+
+        where = np.hstack(links).astype(np.int32)
+        ones = np.ones(where.shape[1], np.float32)
+        meaning = sparse.csr_array((ones, tuple(where)), shape=(count, len(self.names)))
+        # Leading columns are not screened, so those without a prior must never be collinear.
+        leading = self.factors[0][1] if len(self.factors) > 1 else np.array([[self.intercept]])
+        coding = Coding(bundles, ranges, meaning, leading)
+        return coding, np.stack(cells, axis=1), np.stack(entries, axis=1)
 
     def _encode(self, variable: Variable) -> np.ndarray:
         """Name and return a variable's columns, which are 0 where it was not observed."""
@@ -180,19 +114,14 @@ class Design:
             self.names += [f"{variable.name} = {variable.levels[level]}" for level in others]
         return np.where(variable.observed, variable.values, -1)[self.order] == others[:, None]
 
-
-def blocks(start: int, stop: int) -> list[slice]:
-    return [slice(first, min(first + _BLOCK, stop)) for first in range(start, stop, _BLOCK)]
-
-
-def _stack(columns: list[np.ndarray], size: int) -> np.ndarray:
-    return np.concatenate([np.empty((0, size)), *columns], dtype=np.float32)
+    def _stack(self, columns: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([np.empty((0, len(self.order))), *columns], dtype=np.float32)
 
 
-def _bundles(factors: list, limit: int) -> list[list]:
+def _bundle(factors: list[Placed], limit: int) -> list[list[Placed]]:
     """Pack factors into bundles of at most `limit` combinations of levels."""
-    bundles: list[list] = []
-    for factor, columns in factors:
+    bundles = [factors[:1]]
+    for factor, columns in sorted(factors[1:], key=lambda placed: not placed[0].interacts):
         for bundle in bundles:
             combinations = prod(len(member.levels) for member, _ in bundle)
             if combinations * len(factor.levels) <= max(limit, combinations):

@@ -36,7 +36,7 @@ class _Columns:
 
     def add_factor(self, factor: Factor, outcome: dict[str, np.ndarray]) -> list[str]:
         keys = []
-        for code in np.argsort(-np.bincount(factor.codes), kind="stable")[1:]:
+        for code in np.argsort(-factor.sizes, kind="stable")[1:]:
             name, member = f"{factor.name} = {factor.levels[code]}", 1.0 * (factor.codes == code)
             if factor.has_main_effect:
                 keys.append(self.add(name, member))

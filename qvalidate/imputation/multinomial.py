@@ -5,14 +5,15 @@ more than a gradient, and hardly changes from one round of imputation to the nex
 starts from an earlier one and keeps its Hessian for as long as that stays accurate.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from qvalidate.imputation.design import Rows, columns_at
 from qvalidate.imputation.precision import EXCLUDED, Gram, Precision
 from qvalidate.imputation.regression import Partial, Regression
+from qvalidate.imputation.rows import Rows, columns_at
 from qvalidate.parallel import thread_map
 
 # Normal priors, in log odds for an indicator or one SD of a number, keep the parameters finite
@@ -49,7 +50,7 @@ class Multinomial:
         self._observed = regression.observed.astype(np.float32)
         self._outcomes = self.design.unfilled[regression.own]
         others = self._outcomes.sum(axis=1, dtype=float)
-        self._counts = np.append(len(regression.donors) - others.sum(), others)
+        self._counts = np.append(regression.donors - others.sum(), others)
 
     def first_anchor(
         self, filled: np.ndarray, products: np.ndarray, partial: Partial, jobs: int | None
@@ -59,9 +60,8 @@ class Multinomial:
         coefficients = np.zeros((len(self.design.names), len(shares)))
         coefficients[self.design.intercept] = np.log(self._counts[1:] / self._counts[0])
         blocks, rest = self.regression.gram
-        rest = np.vstack(
-            [np.hstack([rest, products[-len(filled) - len(rest) : -len(filled)]]), products.T]
-        )
+        side = products[self.regression.gram.leading : self.design.fixed]
+        rest = np.vstack([np.hstack([rest, side]), products.T])
         weights = np.diag(shares) - np.outer(shares, shares)
         hessian = Gram(np.kron(blocks, weights), np.kron(rest, weights))
         start = self._anchor(coefficients, hessian, filled, partial)
@@ -75,7 +75,7 @@ class Multinomial:
         mismatch = _mismatch(anchor.partial, partial)
         for _ in range(_MAX_HESSIANS):
             if mismatch <= _MAX_MISMATCH:
-                mode, converged = self._climb(filled, anchor, mismatch)
+                mode, converged = self._climb(filled, anchor, mismatch, jobs)
                 if converged and np.abs(mode - anchor.coefficients).max() <= _MAX_DRIFT:
                     break
             mode = np.where(self._prior(partial) < EXCLUDED, mode, 0.0)
@@ -111,7 +111,7 @@ class Multinomial:
         few cases. The shares are orthogonal to the slopes, and have a Dirichlet posterior.
         """
         wanted = np.maximum(random.dirichlet(self._counts), 1e-12) * self._counts.sum()
-        linear = self.design.rows.predict(filled, drawn).take(self.regression.donors, axis=1)
+        linear = self.design.rows.predict(filled, drawn).compress(self.regression.observed, axis=1)
         shift = np.zeros(len(linear))
         for _ in range(_MAX_STEPS):
             chances, _ = _softmax(linear + shift.astype(np.float32)[:, None])
@@ -134,30 +134,33 @@ class Multinomial:
         self, coefficients: np.ndarray, hessian: Gram, filled: np.ndarray, partial: Partial
     ) -> Anchor:
         precision = Precision(hessian, self._prior(partial).repeat(coefficients.shape[1]))
-        settled = self._likelihood(self.design.settled, filled, coefficients)
+        settled = self._likelihood(self.design.settled, filled, coefficients, 1)
         return Anchor(coefficients, precision, partial, settled)
 
-    def _likelihood(self, parts: list[Rows], filled: np.ndarray, coefficients: np.ndarray) -> Slope:
-        value, gradient = 0.0, np.zeros_like(coefficients)
-        for rows in parts:
+    def _likelihood(
+        self, parts: list[Rows], filled: np.ndarray, coefficients: np.ndarray, jobs: int | None
+    ) -> Slope:
+        def of_part(rows: Rows) -> Slope:
             own, observed = filled[:, rows.index], self._observed[rows.index]
             outcomes = self._outcomes[:, rows.index]
             linear = rows.predict(own, coefficients)
             achieved = np.einsum("kp,kp->p", linear, outcomes)
             chances, normaliser = _softmax(linear)
-            value += (achieved - normaliser * observed).sum(dtype=float)
             chances *= observed
-            gradient += rows.cross(own, np.subtract(outcomes, chances, out=chances))
-        return value, gradient
+            gradient = rows.cross(own, np.subtract(outcomes, chances, out=chances))
+            return (achieved - normaliser * observed).sum(dtype=float), gradient
+
+        slopes = map_on(of_part, parts, jobs)
+        return sum(s[0] for s in slopes), sum((s[1] for s in slopes), np.zeros_like(coefficients))
 
     def _climb(
-        self, filled: np.ndarray, anchor: Anchor, mismatch: float
+        self, filled: np.ndarray, anchor: Anchor, mismatch: float, jobs: int | None
     ) -> tuple[np.ndarray, bool]:
         """Limited-memory BFGS from the anchor, with its Hessian as the first approximation."""
         prior = self._prior(anchor.partial)
 
         def posterior(point: np.ndarray, settled: Slope) -> Slope:
-            value, gradient = self._likelihood(self.design.changing, filled, point)
+            value, gradient = self._likelihood(self.design.changing, filled, point, jobs)
             value += settled[0] - (prior * point**2).sum() / 2
             return value, gradient + settled[1] - prior * point
 
@@ -174,7 +177,7 @@ class Multinomial:
             step /= max(np.abs(step).max() / 4, 1.0)
             for _ in range(_MAX_STEPS):
                 trial = point + step
-                new = posterior(trial, self._likelihood(self.design.settled, filled, trial))
+                new = posterior(trial, self._likelihood(self.design.settled, filled, trial, jobs))
                 if new[0] > value - 0.01:  # single precision blurs the last digits
                     break
                 step = step / 3
@@ -194,17 +197,19 @@ class Multinomial:
         def fill(pair: tuple[int, ...]) -> None:
             first, second = pair
             weights = chances[first] * ((first == second) - chances[second]) * self._observed
-            gram = self.design.gram(self.design.rows, filled, weights)
+            gram = self.design.rows.gram(filled, weights)
             blocks[:, :, first, :, second] = blocks[:, :, second, :, first] = gram.blocks
             rest[:, first, :, second] = rest[:, second, :, first] = gram.rest
 
-        pairs = list(combinations_with_replacement(range(count), 2))
-        if jobs == 1:
-            for pair in pairs:
-                fill(pair)
-        else:
-            thread_map(fill, pairs, jobs)
+        map_on(fill, list(combinations_with_replacement(range(count), 2)), jobs)
         return Gram(blocks.reshape(groups, width * count, -1), rest.reshape(-1, columns * count))
+
+
+def map_on(function: Callable, items: Sequence, jobs: int | None) -> list:
+    """`thread_map`, without its few milliseconds of set-up when there is nothing to share."""
+    if jobs == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    return thread_map(function, items, jobs)
 
 
 def _softmax(linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from scipy.linalg import cholesky, solve_triangular
 # A prior this tight holds a coefficient at zero, which sets its column aside.
 EXCLUDED = 1e30
 # A column is redundant if earlier ones leave less than this share of its sum of squares.
-_REDUNDANT = 1e-7
+_REDUNDANT = 1e-5
 
 
 class Gram(NamedTuple):

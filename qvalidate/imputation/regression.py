@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from qvalidate.imputation.design import Design, columns_at
+from qvalidate.imputation.design import Design
 from qvalidate.imputation.precision import EXCLUDED, Gram, Precision, screened_cholesky
+from qvalidate.imputation.rows import columns_at
 from qvalidate.imputation.terms import NO_SHARED_GROUP, SetAside, Variable, describes_recipients
 
 # An interaction's prior is worth one person: its SD is one residual SD, or one unit of log odds.
@@ -36,19 +37,19 @@ class Regression:
     def __init__(self, design: Design, target: Variable, own: slice, everyone: Gram) -> None:
         self.design, self.target, self.own = design, target, own
         self.observed = target.observed[design.order]
-        self.donors = np.flatnonzero(self.observed)
+        self.others = np.flatnonzero(~self.observed)
+        self.donors = len(self.observed) - len(self.others)
         self.recipients = design.rows.take(design.position[target.recipients])
         self.classes = target.classes() if target.levels else np.empty(0, int)
 
         # Sums over the donors come from them or from everyone else, whichever are fewer.
-        others = len(self.observed) - len(self.donors)
-        self._by_subtraction = others < len(self.donors)
-        if self._by_subtraction and others == len(target.recipients):
+        self._by_subtraction = len(self.others) < self.donors
+        if self._by_subtraction and len(self.others) == len(target.recipients):
             self._fewer = self.recipients
         else:
             self._fewer = design.rows.take(np.flatnonzero(self.observed != self._by_subtraction))
         unfilled = columns_at(design.unfilled, self._fewer.index)
-        gram = design.gram(self._fewer, unfilled, np.ones(unfilled.shape[1]))
+        gram = self._fewer.gram(unfilled, np.ones(unfilled.shape[1]))
         if self._by_subtraction:
             gram = Gram(everyone.blocks - gram.blocks, everyone.rest - gram.rest)
         self.gram = gram.first(design.fixed)
@@ -64,7 +65,7 @@ class Regression:
 
     def donor_products(self, filled: np.ndarray, products: np.ndarray) -> np.ndarray:
         """X' Z over the donors for the incomplete columns Z, given the same over everyone."""
-        values = columns_at(filled, self._fewer.index).astype(float)
+        values = columns_at(filled, self._fewer.index)
         part = self._fewer.cross(values, values)
         return products - part if self._by_subtraction else part
 
@@ -91,7 +92,7 @@ class Regression:
         response = partial.products[:, self.own].sum(axis=1)
         whitened = _solve(partial.lower, response[used])
         squares = max(response[self.own].sum() - whitened @ whitened, 0.0)
-        freedom = max(len(self.donors) - np.count_nonzero(self.prior == 0) - len(used), 1)
+        freedom = max(self.donors - np.count_nonzero(self.prior == 0) - len(used), 1)
         noise = np.zeros((fixed + len(used), 2))
         noise[:, 1] = random.standard_normal(len(noise))
         noise *= np.sqrt(squares / random.chisquare(freedom))
@@ -102,7 +103,7 @@ class Regression:
         coefficients = np.zeros((len(self.design.names), 2))
         coefficients[:fixed] = self._precision.colour(left + noise[:fixed])
         coefficients[fixed + used] = slopes
-        return coefficients[:, 0], self.for_recipients(coefficients[:, 1])
+        return coefficients[:, :1], self.for_recipients(coefficients[:, 1:])
 
     def for_recipients(self, coefficients: np.ndarray) -> np.ndarray:
         """Give a group with no donors the donors' average effect, not the reference group's."""

@@ -70,7 +70,7 @@ class Imputations(Sequence[pd.DataFrame]):
 
     @cached_property
     def traces(self) -> pd.DataFrame:
-        """The mean and SD of the `n` imputed values at each iteration; a level's mean is its share."""
+        """The mean and SD of the `n` imputed values by iteration; a level's mean is its share."""
         rows = []
         for target in self._targets:
             people = len(target.recipients)

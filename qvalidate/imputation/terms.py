@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from qvalidate.errors import raise_problems
 from qvalidate.limits import MAX_GROUPS, MAX_LEVELS
 
+OUTCOME_EVENT, OUTCOME_HAZARD = "outcome event", "outcome hazard"
 EVERY_MODEL = "all"
 NO_SHARED_GROUP = "no group has both observed and missing values"
 
@@ -29,6 +31,11 @@ class Variable:
         if self.constant:
             return "constant"
         return {0: "pmm", 2: "logistic"}.get(len(self.levels), "multinomial")
+
+    @cached_property
+    def unobserved(self) -> np.ndarray:
+        """The recipients, and those to whom the variable does not apply."""
+        return np.flatnonzero(~self.observed)
 
     def standardised(self) -> np.ndarray:
         """A number in standard deviations from its mean, and 0 where it was not observed."""
@@ -59,6 +66,10 @@ class Factor:
     levels: tuple[str, ...]
     interacts: bool  # with the outcome's indicator and hazard
     has_main_effect: bool = True
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.levels))
 
 
 @dataclass(frozen=True)
@@ -144,7 +155,9 @@ def describes_recipients(factor: Factor, target: Variable) -> bool:
     Bands of BMI do not: everyone without a BMI is in the band `missing`. Such a factor would
     explain the donors' values and leave the other predictors with nothing.
     """
-    donors = np.bincount(factor.codes, target.observed, len(factor.levels))
+    donors = factor.sizes - np.bincount(
+        factor.codes[target.unobserved], minlength=len(factor.sizes)
+    )
     return factor.name != target.name and bool(donors[factor.codes[target.recipients]].any())
 
 
