@@ -16,6 +16,16 @@ from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.timeline import CENSORED, tail_sums
 
 
+def _treated_cases(predictions: Predictions) -> Estimate:
+    """TP when everyone is flagged. That is F, except under a Cox model of censoring.
+
+    There the two differ by chance, and interventions avoided would multiply the gap by 1 / o.
+    """
+    if predictions.outcome.marginal:
+        return predictions.observed
+    return predictions.total(predictions.weight * predictions.is_case)
+
+
 def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estimate]:
     """Every statistic of one threshold, by its name in the metrics table."""
     outcome, weight, controls = predictions.outcome, predictions.weight, predictions.control_weight
@@ -23,7 +33,7 @@ def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estima
     flagged = np.zeros(predictions.n)
     flagged[cut:] = 1.0
     cases = weight - controls
-    positive = predictions.observed if outcome.marginal else predictions.total(cases.copy())
+    positive = _treated_cases(predictions)
     tp, fp = predictions.total(cases * flagged), predictions.total(controls * flagged)
     # Summed, not subtracted, so that an empty cell is exactly 0.
     fn = replace(positive - tp, value=float(cases[:cut].sum()))
@@ -31,8 +41,6 @@ def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estima
 
     case_size, control_size = effective_size(weight[predictions.cases]), effective_size(controls)
     odds = threshold / (1 - threshold)
-    benefit = tp - fp * odds
-    treat_all = predictions.observed - (1 - predictions.observed) * odds
     none_known = "nobody with a known outcome is "
     return {
         "tp": tp.among(outcome.size),
@@ -48,9 +56,9 @@ def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estima
         "flagged": predictions.mean(flagged).among(effective_size(predictions.share)),
         "accuracy": (tp + tn).among(outcome.size),
         "f1": (tp * 2).over(tp * 2 + fp + fn, NO_CASES).among(case_size),
-        "net_benefit": benefit,
-        "net_benefit_treat_all": treat_all,
-        "interventions_avoided": (benefit - treat_all) / odds,
+        "net_benefit": tp - fp * odds,
+        "net_benefit_treat_all": positive - (1 - positive) * odds,
+        "interventions_avoided": tn - fn / odds,
     }
 
 
@@ -104,7 +112,8 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
 
     # Anyone with a contribution had an event or is in the last slot, where both corrections agree.
     cross = by_slot if mass is None else flagged_by_slot(weight * mass)
-    observed, influence = predictions.observed, predictions.observed_influence
+    observed = _treated_cases(predictions)
+    [influence] = (one.values for one in observed.terms)
     covariance = flagged_total(weight * influence, -odds)
     covariance += corrections(influence if mass is None else influence * mass, censored, event)
     variance = flagged_total(weight * weight, odds**2) + 2 * np.einsum("ts,ts->t", cross, event)
@@ -114,13 +123,15 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
     treat_all = observed.value - odds * (1 - observed.value)
     treat_all_variance = (1 + odds) ** 2 * observed.variance
     gain_variance = variance - 2 * (1 + odds) * covariance + treat_all_variance
+    # A model that flags everyone must not seem to beat treating all by a rounding error.
+    differs = cuts > np.argmax(weight > 0)
     return DecisionCurve(
         net_benefit=benefit,
         net_benefit_variance=np.maximum(variance, 0),
         treat_all=treat_all,
         treat_all_variance=treat_all_variance,
-        interventions_avoided=(benefit - treat_all) / odds,
-        interventions_avoided_variance=np.maximum(gain_variance, 0) / odds**2,
+        interventions_avoided=differs * (benefit - treat_all) / odds,
+        interventions_avoided_variance=differs * np.maximum(gain_variance, 0) / odds**2,
         flagged_n=predictions.n - cuts,
         flagged_events=len(cases) - np.searchsorted(cases, cuts),
     )

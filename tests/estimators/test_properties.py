@@ -132,6 +132,8 @@ def test_the_decision_curve_is_each_threshold_in_turn(ties, weighted, kind):
                 single[name].variance, abs=1e-11
             )
         assert curve.flagged_n[at] == (frame.p >= threshold).sum()
+    assert (curve.flagged_n[0], curve.interventions_avoided[0]) == (300, 0)
+    assert curve.net_benefit[0] == approx(curve.treat_all[0], abs=1e-12)
 
 
 @both_kinds_of_time
