@@ -11,7 +11,7 @@ from qvalidate import limits
 from qvalidate.ckd.clinical import RED_CELL_UNIT, RED_CELLS, TIERS
 from qvalidate.cohort import Column, as_frame, read_table, select_columns
 from qvalidate.cohort.columns import header_key
-from qvalidate.cohort.labels import recoded
+from qvalidate.cohort.labels import label_of, recoded
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
 from qvalidate.errors import InputError, raise_problems, suggestion
 
@@ -116,6 +116,24 @@ def labels(frame: pd.DataFrame, name: str) -> pd.Series:
     return select(frame, [Column(name, "attribute")])[name]
 
 
+def _text_problem(column: pd.Series) -> str | None:
+    if pd.api.types.is_numeric_dtype(column):
+        return None
+    texts = pd.Series([label_of(value) for value in column.unique()], dtype="string").dropna()
+    words = pd.to_numeric(texts.str.replace(",", ""), errors="coerce").isna()
+    if len(texts) > 6 and 0 < words.mean() < 0.5:
+        return (
+            f"Column '{column.name}' holds numbers, but also text, in the manner of '>90'. Correct "
+            f"it, or say what the text means with --recode {column.name}:TEXT=NUMBER."
+        )
+    if words.sum() > limits.MAX_LEVELS:
+        return (
+            f"Column '{column.name}' has more than {limits.MAX_LEVELS} different labels, too many "
+            f"for a predictor. Group them, or leave it out with --drop {column.name}."
+        )
+    return None
+
+
 def typed_predictors(frame: pd.DataFrame) -> pd.DataFrame:
     """Each column as numbers or as categories."""
     if not 0 < frame.shape[1] <= limits.MAX_CKD_PREDICTORS:
@@ -123,23 +141,8 @@ def typed_predictors(frame: pd.DataFrame) -> pd.DataFrame:
             f"The table must have 1 to {limits.MAX_CKD_PREDICTORS} predictors; it has "
             f"{frame.shape[1]}. Choose them with --predictor."
         )
-    typed = select(frame, [Column(name, "covariate") for name in frame])
-    problems = []
-    for name, column in typed.select_dtypes("category").items():
-        levels = column.cat.remove_unused_categories().cat.categories
-        numeric = pd.to_numeric(levels.str.replace(",", "."), errors="coerce").notna()
-        if len(levels) > 6 and 0.5 < numeric.mean() < 1:
-            problems.append(
-                f"Column '{name}' holds numbers, but also text such as '>90' in "
-                f"{column.isin(levels[~numeric]).sum():,} rows. Correct or empty those cells."
-            )
-        elif len(levels) > limits.MAX_LEVELS:
-            problems.append(
-                f"Column '{name}' has more than {limits.MAX_LEVELS} different labels, too many for "
-                f"a predictor. Group them, or leave it out with --drop {name}."
-            )
-    raise_problems(problems)
-    return typed
+    raise_problems([problem for _, column in frame.items() if (problem := _text_problem(column))])
+    return select(frame, [Column(name, "covariate") for name in frame])
 
 
 def _reordered(column: pd.Series, order: Sequence[str]) -> pd.Categorical:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
-from qvalidate.ckd.columns import Table, numbers, require_columns
+from qvalidate.ckd.columns import Table, load, respelled, numbers, require_columns, select
 from qvalidate.ckd.units import harmonise
-from qvalidate.cohort import Column, as_frame, select_columns
+from qvalidate.cohort import Column
 from qvalidate.errors import InputError
 
 HORIZON = 5.0
@@ -85,13 +85,13 @@ def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
 
     Someone with none of these and no eGFR from 4.5 years on has no known outcome.
     """
-    frame, _ = harmonise(as_frame(visits))
+    frame, _ = harmonise(respelled(load(visits), [id, "years", "date", "sex", "kidney_failure"]))
     require_columns(frame, [id, "egfr"])
-    if frame.empty or frame[id].isna().any():
+    if frame[id].isna().any():
         raise InputError(f"Every visit needs a value in column '{id}'.")
     failure = np.zeros(len(frame))
     if "kidney_failure" in frame:
-        failure = select_columns(frame, [Column("kidney_failure", "flag")]).to_numpy()[:, 0]
+        failure = select(frame, [Column("kidney_failure", "flag")]).to_numpy()[:, 0]
     person, ids = pd.factorize(frame[id])
     # Values of one day count once, so that the order of the rows cannot matter.
     days = (

@@ -115,11 +115,13 @@ def combine(
     results: Sequence[Result], table: Table, settings: dict[str, Any], notes: Iterable[str]
 ) -> Result:
     """One result from several, with a record of the study that made it."""
+    # The report's own tables show the middle threshold.
+    thresholds = sorted(results[0].run["settings"]["threshold"])
     run = results[0].run | {
         "models": [model for result in results for model in result.run["models"]],
         "versions": results[0].run["versions"] | _versions(),
         "notes": [*([SYNTHETIC] if table is None else []), *notes],
-        "study": settings,
+        "study": settings | {"threshold": thresholds[len(thresholds) // 2]},
     }
     if isinstance(table, str | PathLike):
         run["input"] = describe_input(table, None)  # type: ignore[arg-type]

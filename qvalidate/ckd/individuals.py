@@ -1,6 +1,7 @@
 """Predictions and explanations for single people. None of this belongs in a shareable report."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from qvalidate.ckd import figures
 from qvalidate.ckd.columns import Table, load
 from qvalidate.ckd.explanations import some_rows
 from qvalidate.ckd.model import KidneyModel
+from qvalidate.ckd.sections import person_figures
 from qvalidate.ckd.storage import load_model
 from qvalidate.cohort import write_table
 from qvalidate.errors import InputError, raise_problems
 from qvalidate.output import StrPath, atomic_folder
+from qvalidate.report import Figure, Section, write_page
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ def predict(
     """The table's rows in order, with each person's prediction, a note and an explanation.
 
     `shap_base` and the other `shap_` columns add up to `explained_output`, on `explained_scale`.
-    The folder `plots` gets a beeswarm, and `row_N.png` with each row's waterfall and LIME weights.
+    The folder `plots` gets a page with a beeswarm, and each row's waterfall and LIME weights.
     `reading` takes `map`, `recode`, `sheet` and `encoding`.
     """
     model = model if isinstance(model, KidneyModel) else load_model(model)
@@ -91,22 +94,32 @@ def predict(
 
 
 def _draw(model: KidneyModel, frame: pd.DataFrame, rows: np.ndarray, folder: Path) -> None:
-    """A beeswarm, and a waterfall beside LIME's weights for each of `rows`."""
+    """Write a page with a beeswarm, and a waterfall beside LIME's weights for each of `rows`."""
+    log.info("Drawing individual explanations")
     many = model.features(frame.iloc[some_rows(len(frame), _BEESWARM_PEOPLE, model.seed)])
-    swarm = model.explain_features(many, which=-1)
+    shap = model.explain_features(many, which=-1).values
     values = pd.DataFrame({name: many[:, block[0]] for name, block in model.blocks().items()})
-    figures.beeswarm(swarm.values, values, swarm.scale).savefig(folder / "beeswarm.png")
+    order = shap.abs().mean().sort_values(ascending=False).index
+    swarm = shap[order].melt(var_name="predictor", value_name="shap")
+    swarm["position"] = values[order].rank(pct=True).melt()["value"]
+    draw = partial(figures.dots, table=swarm, scale=model.scale(), jitter=0.3)
+    drawn = [Figure("SHAP beeswarm, for the risk or the highest tier", draw)]
+    parts = [Section("Everyone", figures=drawn, warnings=["This page shows single people."])]
+
     features = model.features(frame.iloc[rows])
-    explanation, weights = model.explain_features(features), model.lime_features(features)
-    for at, row in enumerate(rows):
-        log.info("Drawing person %d of %d", at + 1, len(rows))
-        figure = figures.profile(
-            explanation.values.iloc[at], weights.iloc[at], explanation.base[at], explanation.scale
+    found, weights = model.explain_features(features), model.lime_features(features)
+    for at, probabilities in enumerate(model.probabilities(features)):
+        who = f"Row {rows[at] + 1}"
+        shown = probabilities.argmax() if len(probabilities) > 2 else 1
+        text = f"The probability of {model.classes_[shown]} is {probabilities[shown]:.1%}."
+        drawn = person_figures(
+            who, found.values.iloc[at], weights.iloc[at], found.base[at], found.scale
         )
-        figure.savefig(folder / f"row_{row + 1}.png")
+        parts.append(Section(who, [text], figures=drawn))
+    write_page(parts, folder, title="Individual explanations", name="explanations.html")
 
 
-def save_individuals(
+def save_held_out(
     model: KidneyModel, people: pd.DataFrame, risks: pd.DataFrame, folder: StrPath
 ) -> None:
     """Write the held-out risks, a beeswarm, and plots of the lowest, middle and highest risk."""

@@ -82,7 +82,7 @@ def permutation_shap(
 class KidneyModel(ClassifierMixin, BaseEstimator):
     """A classifier that takes the raw table, missing values and text included.
 
-    A subclass gives `probabilities`, `_output`, `_shap` and `_scale`, all on prepared features.
+    A subclass gives `probabilities`, `_output`, `_shap` and `scale`, all on prepared features.
     """
 
     seed: int
@@ -134,7 +134,7 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
             self._by_predictor(values[people, :, chosen]),
             base[chosen].astype(float),
             outputs[people, chosen],
-            self._scale(),
+            self.scale(),
         )
 
     def lime_features(self, features: np.ndarray, which: int | None = None) -> pd.DataFrame:
@@ -198,5 +198,5 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
         blocks = list(self.blocks().values())
         return permutation_shap(self._output, features, self.reference_, blocks)
 
-    def _scale(self) -> str:
+    def scale(self) -> str:
         return "log-odds"

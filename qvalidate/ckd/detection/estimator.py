@@ -87,7 +87,7 @@ class Detector(KidneyModel):
         risk = self._output(features)[:, 0]
         if self.calibration == "isotonic":
             risk = np.interp(risk, self.curve_[0], self.curve_[1])
-        elif self._scale() == "log-odds":
+        elif self.scale() == "log-odds":
             risk = expit(risk)
         return np.column_stack([1 - risk, risk])
 
@@ -101,7 +101,7 @@ class Detector(KidneyModel):
         values, base = tree_shap(self.classifier_, features)
         return self.line_[1] * values[:, :, -1:], self.line_[0] + self.line_[1] * base[-1:]
 
-    def _scale(self) -> str:
+    def scale(self) -> str:
         is_log_odds = self.calibration == "platt" or classifiers.is_log_odds(self.model)
         scale = "log-odds" if is_log_odds else "probability"
         return f"{scale} before recalibration" if self.calibration == "isotonic" else scale

@@ -169,7 +169,7 @@ def progression(
         else:
             log.info("Comparing networks with and without the biomarkers")
             extra = typed_predictors(sample.frame[markers])
-            variants = {"without_biomarkers": columns, "with_biomarkers": columns.assign(**extra)}
+            variants = {"with_biomarkers": columns.assign(**extra), "without_biomarkers": columns}
             compared = {
                 name: _out_of_fold(models[:1], variant.iloc[rows], y, folds, options.jobs)
                 for name, variant in variants.items()

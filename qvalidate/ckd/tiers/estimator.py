@@ -101,5 +101,5 @@ class Stratifier(KidneyModel):
     def _shap(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return tree_shap(self.classifier_, features)
 
-    def _scale(self) -> str:
-        return "tier's score before the softmax"
+    def scale(self) -> str:
+        return "tier's score"

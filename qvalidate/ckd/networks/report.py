@@ -1,0 +1,152 @@
+"""The progression study's part of the report."""
+
+from functools import partial
+
+import pandas as pd
+
+from qvalidate.ckd import figures, sections
+from qvalidate.ckd.networks.estimator import MIN_GROUP, MIN_GROUP_EVENTS, STRATEGIES
+from qvalidate.ckd.sections import BARS, Settings, Tables, titled, with_interval
+from qvalidate.report import Figure, Section, Table
+from qvalidate.validation.groups import OVERALL
+
+TITLE = "Kidney disease: pooled and group-specific models"
+_ACCURACY = {"auc": "AUC", "brier": "Brier score"}
+_CALIBRATION = {"predicted_minus_observed": "Predicted minus observed"}
+_CALIBRATION |= {"calibration_slope": "Slope", "ece": "ECE"}
+_RATES = {"ppv": "PPV", "tpr": "Sensitivity", "fpr": "False positive rate", "flagged": "Flagged"}
+_CRITERIA = {
+    "ppv": "Predictive parity (PPV)",
+    "tpr": "Equalised odds (sensitivity)",
+    "fpr": "Equalised odds (false positive rate)",
+    "flagged": "Statistical parity (share flagged)",
+}
+_MOST_DRAWN = 6
+
+
+def _of_groups(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    chosen = table["attribute"].isin([OVERALL, settings["group"]])
+    return table[chosen & table["model"].isin(STRATEGIES)]
+
+
+def _by_group(tables: Tables, settings: Settings, metrics: dict[str, str]) -> pd.DataFrame:
+    rows = sections.at_threshold(_of_groups(tables["metrics"], settings), settings["threshold"])
+    table = sections.wide(rows, metrics, ["group", "model"])
+    return pd.concat(part for _, part in table.groupby("Group", sort=False))
+
+
+def headline(tables: Tables, settings: Settings) -> pd.DataFrame:
+    gap = {"predicted_minus_observed": _CALIBRATION["predicted_minus_observed"]}
+    return _by_group(tables, settings, {"auc": "AUC"} | gap | {"ppv": "PPV"})
+
+
+def _delong(comparison: pd.DataFrame, caption: str, keys: list[str]) -> Table:
+    rows = comparison[comparison["metric"] == "auc"]
+    shown = rows[keys].assign(difference=with_interval(rows, "difference"), p=rows["p_value"])
+    return Table(caption, titled(shown))
+
+
+def _curves(tables: Tables, settings: Settings) -> list[Figure]:
+    bins = _of_groups(tables["calibration"], settings)
+    curves = _of_groups(tables["decision_curves"], settings).query("0.05 <= threshold <= 0.5")
+    drawn = []
+    for group in bins.query("attribute != @OVERALL")["group"].unique()[:_MOST_DRAWN]:
+        rows = curves[curves["group"] == group].dropna(subset="net_benefit")
+        everyone = (
+            rows.drop_duplicates("threshold").sort_values("threshold").query("treat_all >= 0")
+        )
+        rows = pd.concat(
+            [rows, everyone.assign(model="treat all", net_benefit=everyone["treat_all"])]
+        )
+        labels = ("Threshold", "Net benefit")
+        draw = partial(
+            figures.lines, table=rows, x="threshold", y="net_benefit", by="model", labels=labels
+        )
+        drawn += [
+            sections.reliability_figure(f"Calibration: {group}", bins[bins["group"] == group]),
+            Figure(f"Decision curves: {group}", draw, BARS),
+        ]
+    return drawn
+
+
+def _fairness(tables: Tables, settings: Settings) -> Section:
+    threshold = settings["threshold"]
+    parity = _of_groups(tables["parity"], settings)
+    rows = pd.concat(parity[parity["metric"] == name] for name in _CRITERIA)
+    rows = rows[rows["threshold"] == threshold].reset_index(drop=True)
+    shown = {
+        "Criterion": rows["metric"].map(_CRITERIA),
+        "Model": rows["model"],
+        "Groups": rows["group"].astype(str) + " against " + rows["reference"].astype(str),
+        "Difference": with_interval(rows, "difference", "difference_"),
+        "Ratio": with_interval(rows, "ratio"),
+        "p": rows["p_value"],
+    }
+    rates = _by_group(tables, settings, _RATES)
+    return Section(
+        "Fairness",
+        [
+            "Where groups differ in risk, no imperfect model can equalise both the PPV and the error "
+            "rates. parity.csv has the same contrasts at each other threshold."
+        ],
+        tables=[
+            Table(f"Rates at a threshold of {threshold:.0%}", rates, heading="Group"),
+            Table(f"Contrasts at {threshold:.0%}", pd.DataFrame(shown), heading="Criterion"),
+        ],
+    )
+
+
+def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
+    comparison = tables["comparison"]
+    against_pooled = _of_groups(comparison, settings).query("model == 'pooled'")
+    found = [
+        Section(
+            "Strategies",
+            [
+                f"The outcome is {settings['target']} = {settings['positive']}. Each risk comes from "
+                f"the one of {settings['folds']} folds that held the person out. A group with under "
+                f"{MIN_GROUP} people, or under {MIN_GROUP_EVENTS} with either outcome, in the training "
+                "folds gets the pooled network. Intervals are 95%."
+            ],
+            figures=[*_curves(tables, settings), sections.roc_figure("ROC curves", tables["roc"])],
+            tables=[
+                Table(
+                    "Discrimination and calibration",
+                    _by_group(tables, settings, _ACCURACY | _CALIBRATION),
+                    heading="Group",
+                ),
+                _delong(
+                    against_pooled,
+                    "Pooled AUC less each other's, by DeLong's test",
+                    ["versus", "group"],
+                ),
+            ],
+        ),
+        _fairness(tables, settings),
+    ]
+    markers = tables["metrics"][~tables["metrics"]["model"].isin(STRATEGIES)]
+    if len(markers):
+        rows = sections.at_threshold(markers, settings["threshold"])
+        pair = comparison[~comparison["model"].isin(STRATEGIES)]
+        shown = [
+            Table(
+                "Pooled networks", sections.wide(rows, _ACCURACY, ["model", "attribute", "group"])
+            ),
+            _delong(pair, "AUC with the biomarkers less AUC without, by DeLong's test", ["group"]),
+        ]
+        text = "Both networks are trained and tested only among the people who have the biomarkers."
+        found.append(Section("Biomarkers", [text], tables=shown))
+    moved = tables["implausible"][tables["implausible"]["n"].fillna(1) > 0]
+    counts = (
+        [Table("Values moved to the nearest plausible one", titled(moved))] if len(moved) else []
+    )
+    if "endpoint" in tables:
+        counts.append(Table("How each outcome was derived", titled(tables["endpoint"])))
+    return [
+        *found,
+        sections.explanation(
+            tables, f"the {settings['model']} strategy, refitted to everyone", scale
+        ),
+        sections.predictors(tables, settings),
+        *([Section("Preparation", tables=counts)] if counts else []),
+    ]
