@@ -12,6 +12,7 @@ from qvalidate.cohort import Column, check_array
 from qvalidate.equations import Equation, load_equation
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
+from qvalidate.validation import fitted
 from qvalidate.validation.settings import Settings
 
 DEFAULT_HORIZON = 10.0
@@ -56,53 +57,14 @@ def _from_column(name: str) -> Source:
     return Source(name, "column", lambda table, _: table[name].to_numpy(), (Column(name, "risk"),))
 
 
-def _features_of(model: Any) -> list[Any]:
-    if hasattr(model, "feature_names_in_"):
-        return list(model.feature_names_in_)
-    # lifelines keeps its training columns here, before any formula expands them.
-    if (central := getattr(model, "_central_values", None)) is not None:
-        strata = np.ravel(getattr(model, "strata", None) or [])
-        return list(dict.fromkeys([*central.columns, *strata]))
-    raise InputError(
-        f"A model must be a built-in name, an equation file, or a lifelines, scikit-survival or "
-        f"scikit-learn model fitted on a DataFrame; got {type(model).__name__}. For any other, "
-        "put its predictions in a column and give risk=."
-    )
-
-
-def _predict(model: Any, inputs: pd.DataFrame, horizon: float) -> Any:
-    if hasattr(model, "predict_proba"):
-        if list(model.classes_) != [0, 1]:
-            raise InputError(f"A classifier's classes must be 0 and 1; got {list(model.classes_)}.")
-        return model.predict_proba(inputs)[:, 1]
-    if not hasattr(model, "predict_survival_function"):
-        raise InputError(f"{type(model).__name__} predicts neither probabilities nor survival.")
-    if not hasattr(model, "feature_names_in_"):
-        # A stratified lifelines model returns people in another order.
-        plain = inputs.astype(dict.fromkeys(inputs.select_dtypes("category"), object))
-        survival = model.predict_survival_function(plain, times=[horizon])
-        return 1 - survival[inputs.index].to_numpy()[0]
-    # scikit-survival gives every person's whole curve, so ask for a few people at a time.
-    blocks = (inputs.iloc[start : start + 2000] for start in range(0, len(inputs), 2000))
-    curves = (curve for block in blocks for curve in model.predict_survival_function(block))
-    return np.array([1 - _step_value(curve, horizon) for curve in curves])
-
-
-def _step_value(curve: Any, horizon: float) -> float:
-    if horizon > curve.x[-1]:
-        raise InputError(
-            f"The horizon, {horizon:g}, is past the model's last time, {curve.x[-1]:g}."
-        )
-    step = np.searchsorted(curve.x, horizon, "right")
-    return curve.y[step - 1] if step else 1.0
-
-
 def _from_fitted(name: str, model: Any) -> Source:
-    features = _features_of(model)
+    features = fitted.features_of(model)
 
     def predict(table: pd.DataFrame, horizon: float) -> Array:
         inputs = table[[*map(feature_name, features)]].set_axis(features, axis=1)
-        return check_array(_predict(model, inputs, horizon), "risk", f"the prediction of {name}")
+        return check_array(
+            fitted.predict(model, inputs, horizon), "risk", f"the prediction of {name}"
+        )
 
     return Source(name, "fitted", predict, features=tuple(features))
 

@@ -104,15 +104,26 @@ def assert_same_as_column(frame, model, risk, **options):
 
 
 @pytest.mark.needs("lifelines")
-@pytest.mark.parametrize("strata", [None, ["g"]])
-def test_a_lifelines_model(strata):
-    from lifelines import CoxPHFitter
+@pytest.mark.parametrize(
+    ("fitter", "options"),
+    [
+        ("CoxPHFitter", {"formula": "x + g"}),
+        ("CoxPHFitter", {"strata": ["g"]}),
+        ("WeibullAFTFitter", {"formula": "np.exp(x) + C(g)"}),
+    ],
+)
+def test_a_lifelines_model(fitter, options):
+    import lifelines
 
     frame = draw(600, 6, competing=0).set_index(np.arange(600)[::-1])
-    formula = "x" if strata else "x + g"
-    model = CoxPHFitter().fit(frame[["t", "e", "x", "g"]], "t", "e", strata=strata, formula=formula)
+    training = frame[["t", "e", "x", "g"]].rename(columns={"t": "years", "e": "died"})
+    model = getattr(lifelines, fitter)().fit(training, "years", "died", **options)
     survival = model.predict_survival_function(frame, times=[HORIZON])[frame.index].iloc[0]
     assert_same_as_column(frame, model, 1 - survival)
+    in_days = getattr(lifelines, fitter)()
+    in_days.fit(training.assign(years=training.years * 365), "years", "died", **options)
+    with pytest.raises(qv.InputError, match="Fit it on years"):
+        validate(frame, model=in_days)
 
 
 @pytest.mark.needs("sksurv")
