@@ -41,9 +41,11 @@ class _State:
     def match(self, model: Regression) -> np.ndarray:
         """Type 1 matching: donors are scored by the fit, and recipients by a draw."""
         fitted, drawn = model.draw(self.partial(model), self.random)
+        first = 0
         for rows in self.design.settled + self.design.changing:
             (scores,) = rows.predict(self.filled[:, rows.index], fitted)
-            tag(self.keys[rows.index], scores, rows.index.start)
+            tag(self.keys[rows.index], scores, first)
+            first += len(scores)
         self.keys[model.others] = np.inf
         self.keys.sort()
         current = columns_at(self.filled, model.recipients.index)
@@ -86,7 +88,7 @@ def _run(
     everyone = design.rows.gram(design.unfilled, np.ones(terms.size))
     products = everyone.rest[-len(design.unfilled) :].T
     models = map_on(
-        lambda pair: Regression(design, *pair, everyone),
+        lambda pair: Regression(design, pair[0], pair[1], everyone),
         list(zip(terms.targets, design.own, strict=True)),
         jobs,
     )

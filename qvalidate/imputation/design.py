@@ -29,11 +29,11 @@ class Design:
 
         # The factor with most levels leads (see `precision`). One with a single level gives the
         # intercept and the outcome's main effects.
-        largest, *others = sorted(terms.factors, key=lambda factor: -len(factor.levels)) or [None]
+        factors = sorted(terms.factors, key=lambda factor: -len(factor.levels))
         everyone = Factor("", np.zeros(terms.size, np.int8), ("",), interacts=True)
-        factors = [largest, everyone, *others] if largest else [everyone]
+        factors.insert(1, everyone)
         self.factors = [(factor, self._place(factor, list(terms.outcome))) for factor in factors]
-        self.intercept = int(self.factors[bool(largest)][1][0, 0])
+        self.intercept = int(self.factors[bool(terms.factors)][1][0, 0])
         coding, cells, entries = self._code(terms.outcome)
 
         self.names += terms.competing

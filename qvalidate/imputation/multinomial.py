@@ -95,11 +95,7 @@ class Multinomial:
         rows = self.regression.recipients
         drawn = self.regression.for_recipients(drawn)
         chances, _ = _softmax(rows.predict(columns_at(filled, rows.index), drawn))
-        left = random.random(chances.shape[1])
-        passed = np.zeros(len(left), np.intp)
-        for chance in chances:
-            left -= chance
-            passed += left >= 0
+        passed = np.sum(chances.cumsum(axis=0) <= random.random(chances.shape[1]), axis=0)
         return (passed + 1) % len(self._counts)
 
     def _intercept_shift(

@@ -92,7 +92,7 @@ class Regression:
         response = partial.products[:, self.own].sum(axis=1)
         whitened = _solve(partial.lower, response[used])
         squares = max(response[self.own].sum() - whitened @ whitened, 0.0)
-        freedom = max(self.donors - np.count_nonzero(self.prior == 0) - len(used), 1)
+        freedom = max(self.donors - int(np.sum(self.prior == 0)) - len(used), 1)
         noise = np.zeros((fixed + len(used), 2))
         noise[:, 1] = random.standard_normal(len(noise))
         noise *= np.sqrt(squares / random.chisquare(freedom))

@@ -17,6 +17,8 @@ from qvalidate.imputation.precision import Gram
 # Working arrays for this many people stay in the processor's cache. A power of two would make
 # their rows compete for the same cache lines.
 _BLOCK = 30_000
+# Up to this many multiplications, writing the matrix out costs less than being clever.
+_PLAIN_WORK = 2e8
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,10 @@ class Rows:
     def _blocks(self) -> list["Rows"]:
         return self.split(0, len(self._cells))
 
+    @cached_property
+    def _written_out(self) -> np.ndarray:
+        return np.concatenate([(self._matrix @ self._coding.meaning).toarray().T, self.dense])
+
     def predict(self, filled: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """X B, transposed."""
         single = coefficients.astype(np.float32)
@@ -97,6 +103,13 @@ class Rows:
 
     def gram(self, filled: np.ndarray, weights: np.ndarray) -> Gram:
         """X' W X."""
+        lead = self._coding.leading
+        columns = self._coding.meaning.shape[1] + len(self.dense) + len(filled)
+        if max(len(weights), 100) * columns**2 < _PLAIN_WORK:
+            whole = np.concatenate([self._written_out, filled], dtype=float)
+            gram = (whole * weights) @ whole.T
+            return Gram(gram[lead[:, :, None], lead[:, None, :]], gram[lead.size :])
+
         blocks, coded = self._coded_gram(weights)
         columns, single = coded.shape[1], weights.astype(np.float32)
         width = len(self.dense) + len(filled)
@@ -142,8 +155,8 @@ class Rows:
                 between += coding.parts[b][1] @ (coding.parts[a][0] @ tables[i + j]).T
         between[:, lead.size :] += between[:, lead.size :].T.copy()
 
-        sums, first, second = map(np.concatenate, zip(*within, strict=True))
-        table = sparse.csr_array((sums, (first, second)), shape=(coding.meaning.shape[0],) * 2)
+        totals, first, second = map(np.concatenate, zip(*within, strict=True))
+        table = sparse.csr_array((totals, (first, second)), shape=(coding.meaning.shape[0],) * 2)
         gram = coding.gather @ table @ coding.meaning
         width = lead.shape[1]
         blocks = gram[lead.repeat(width, axis=1).ravel(), np.tile(lead, width).ravel()]

@@ -33,7 +33,7 @@ class Converter:
     def decode(self, value: tuple, *, column: bool = False) -> Any:
         kind, contents, attributes = value
         names, classes, levels = (
-            attributes[name][1] if name in attributes else []
+            list(attributes[name][1] if name in attributes else ())
             for name in ("names", "class", "levels")
         )
         shape = np.frombuffer(attributes["dim"][1], np.int32) if "dim" in attributes else ()

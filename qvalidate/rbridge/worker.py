@@ -7,6 +7,7 @@ for an R from conda.
 
 import os
 import pickle
+from importlib import import_module
 from typing import Any
 
 _KINDS = {
@@ -72,8 +73,7 @@ def main() -> None:
     calls = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    import rpy2.rinterface as r
-
+    r: Any = import_module("rpy2.rinterface")
     r.embedded.set_initoptions(("qvalidate", "--quiet", "--no-save", "--no-restore"))
     r.initr()
     run = r.evalr(_CALL)(r.StrSexpVector(pickle.load(calls)))

@@ -42,7 +42,7 @@ def assert_alike(ours, theirs, table):
 
 def test_against_mice_with_its_own_defaults(table):
     theirs = rbridge.call(
-        "function(data) mice::complete(mice::mice(data, maxit = 3, seed = 1, printFlag = FALSE), 'all')",
+        "function(data) mice::complete(mice::mice(data, maxit = 3, seed = 1, print = F), 'all')",
         data=table,
     )
     assert_alike(qv.impute(table), theirs.values(), table)

@@ -52,8 +52,8 @@ def dense_design(design, filled):
     return np.vstack([np.array(columns)[:, design.order], filled]).T
 
 
-@pytest.fixture(scope="module")
-def fits():
+@pytest.fixture(scope="module", params=[0, np.inf], ids=["as for a large cohort", "small"])
+def fits(request):
     """The last fit of each variable in a real run, with the data as they then stood."""
     seen = {}
     partial, draw = chains._State.partial, Multinomial.draw
@@ -69,6 +69,7 @@ def fits():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows, "_BLOCK", 700)
+        patch.setattr(rows, "_PLAIN_WORK", request.param)
         patch.setattr(chains._State, "partial", record_partial)
         patch.setattr(Multinomial, "draw", record_draw)
         predictors, time, event, attributes = cohort()
@@ -112,7 +113,8 @@ def test_warm_started_fit_finds_the_mode_and_curvature_of_newtons_method(fits, n
         odds = np.exp(x @ exact)
         p = odds / (1 + odds.sum(axis=1, keepdims=True))
         w = p[:, :, None] * (np.eye(levels) - p[:, None, :])
-        hessian = np.einsum("ni,nab,nj->iajb", x, w, x, optimize=True).reshape(exact.size, -1)
+        hessian = np.array([[(x.T * weights) @ x for weights in row] for row in w.T])
+        hessian = hessian.transpose(2, 0, 3, 1).reshape(exact.size, -1)
         hessian += np.diag(prior[used].repeat(levels))
         gradient = x.T @ (y - p) - prior[used, None] * exact
         exact += np.linalg.solve(hessian, gradient.ravel()).reshape(exact.shape)
