@@ -104,6 +104,9 @@ def calibration_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
         "observed": observed.estimate,
         "lower": observed.lower,
         "upper": observed.upper,
+        "se": observed.se,
+        "share": block["share"].mean(axis=0),
+        "effective_n": block["size"].mean(axis=0),
         "note": np.where(np.isnan(observed.estimate), reason, ""),
     }
     return tidy(groups, columns)[shown.ravel()]
