@@ -1,0 +1,21 @@
+"""The parts of speed.py, and the job that every side is given."""
+
+MODELS = ("qrisk3", "qdiabetes", "qstroke")
+ATTRIBUTES = (
+    "sex",
+    "age_group",
+    "ethnic_group",
+    "immigrant",
+    "townsend_group",
+    "imd_group",
+    "income",
+    "education",
+)
+HORIZON = 10
+IMPUTATIONS = 5
+ITERATIONS = 5
+THRESHOLDS = [step / 40 for step in range(1, 11)]
+
+# A first run quicker than this is a warm-up, and the best of REPEATS more is kept.
+QUICK_SECONDS = 3
+REPEATS = 3
