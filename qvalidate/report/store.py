@@ -1,23 +1,107 @@
-"""Save a result as a folder, and load it again."""
+"""Save a result as a folder, and load it again. docs/results.md describes the folder."""
 
 import json
 import logging
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from qvalidate.output import StrPath, atomic_folder
+from qvalidate.errors import InputError
+from qvalidate.output import StrPath, atomic_folder, check_folder
 from qvalidate.report.disclosure import protect
 from qvalidate.report.workbook import write_workbook
-from qvalidate.validation.result import Result
+from qvalidate.validation.result import FORMAT_VERSION, Result
 
 logger = logging.getLogger(__name__)
 
+RECORD = "run.json"
+# Spreadsheets run text that starts like this. An apostrophe is guarded too, so that loading can
+# always take one off.
+_FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r'])"
+# Without this mark, Excel reads a CSV file in the local code page.
+_BOM = b"\xef\xbb\xbf"
+_ARROW_TYPES = {
+    "text": pa.string(),
+    "float64": pa.float64(),
+    "int64": pa.int64(),
+    "bool": pa.bool_(),
+    "boolean": pa.bool_(),
+}
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    table.to_csv(path, index=False)
+
+def _guarded(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, _FORMULA, r"'\1", max_replacements=1)
+
+
+def _type_name(column: pd.Series) -> str:
+    return str(column.dtype) if str(column.dtype) in _ARROW_TYPES else "text"
+
+
+def _settled(column: pd.Series) -> pd.Series:
+    """One of the few types that a saved table has, whatever pandas made of the column."""
+    if pd.api.types.is_object_dtype(column) and column.notna().any():
+        column = column.convert_dtypes(convert_string=False, convert_integer=False)
+        column = column.infer_objects()
+    if pd.api.types.is_bool_dtype(column):
+        return column
+    if pd.api.types.is_numeric_dtype(column):
+        is_whole = pd.api.types.is_integer_dtype(column) and not column.hasnans
+        return column.astype("int64" if is_whole else "float64")
+    return column
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> dict[str, str]:
+    """Write exact numbers and quoted text that no spreadsheet will run. Returns columns' types."""
+    columns, types = [], {}
+    for name, column in table.items():
+        column = _settled(column)
+        kind = types[str(name)] = _type_name(column)
+        if kind == "text":
+            columns.append(_guarded(pa.array(column.astype("string"), pa.string())))
+        else:
+            columns.append(pa.array(column, _ARROW_TYPES[kind], from_pandas=True))
+    names = _guarded(pa.array(list(map(str, table.columns)), pa.string())).to_pylist()
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, names=names), sink)
+    content = sink.getvalue().to_pybytes()
+    path.write_bytes(content if content.isascii() else _BOM + content)
+    return types
+
+
+def _read_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
+    convert = pyarrow.csv.ConvertOptions(
+        column_types={name: _ARROW_TYPES[kind] for name, kind in types.items()},
+        include_columns=list(types),
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    parse = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    table = pyarrow.csv.read_csv(path, parse_options=parse, convert_options=convert)
+    columns = {}
+    for name, kind in types.items():
+        if kind == "text":
+            text = pc.replace_substring_regex(table[name], "^'", "", max_replacements=1)
+            columns[name] = text.to_pandas()
+        else:
+            columns[name] = table[name].to_pandas().astype(kind)
+    return pd.DataFrame(columns)
+
+
+def _check_names(extra: Mapping[str, pd.DataFrame], taken: Mapping[str, pd.DataFrame]) -> None:
+    for name in extra:
+        if name.lower() in taken or not re.fullmatch(r"\w[\w -]*", name):
+            raise InputError(
+                f"An extra table cannot be called {name!r}. Use letters, digits and underscores, "
+                "and a name that none of the result's tables has."
+            )
 
 
 def save(
@@ -29,22 +113,63 @@ def save(
     sections: Sequence[Any] = (),
     tables: Mapping[str, pd.DataFrame] | None = None,
 ) -> Result:
-    """Write the report, figures and tables, with small counts withheld; return what was saved."""
+    """Write the report, figures and tables with small counts withheld, and return what was saved.
+
+    `sections` and `tables` are a caller's additions. They are written as they are, so the caller
+    must have made them safe.
+    """
     from qvalidate.report.page import write_report
 
+    check_folder(folder)
+    _check_names(tables or {}, result.tables)
     safe = protect(result, min_count)
     everything = safe.tables | dict(tables or {})
     with atomic_folder(folder) as scratch:
-        for name, table in everything.items():
-            write_csv(table, scratch / f"{name}.csv")
+        logger.info("Writing the tables")
+        types = {name: write_csv(t, scratch / f"{name}.csv") for name, t in everything.items()}
+        layout = {n: {"rows": len(t), "columns": types[n]} for n, t in everything.items()}
+        record = json.dumps(safe.run | {"tables": layout}, indent=2, ensure_ascii=False)
+        (scratch / RECORD).write_text(record + "\n", encoding="utf-8")
         write_workbook(everything, scratch / "tables.xlsx")
-        (scratch / "run.json").write_text(json.dumps(safe.run, indent=2), encoding="utf-8")
         write_report(safe, scratch, title=title, sections=sections)
     return safe
 
 
+def _read_record(folder: StrPath) -> dict[str, Any]:
+    path = Path(folder) / RECORD
+    if not path.is_file():
+        raise InputError(f"{folder} has no {RECORD}. Give the folder that a result was saved in.")
+    try:
+        run = json.loads(path.read_bytes())
+        is_later = run["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not the record of a saved result, or is damaged.") from None
+    if is_later:
+        raise InputError(
+            f"{folder} was saved in format {run['format_version']}, and this qvalidate reads up to "
+            f"format {FORMAT_VERSION}. Upgrade qvalidate to load it."
+        )
+    return run
+
+
+def _read_table(path: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
+    try:
+        expected = layout[path.stem]
+        table = _read_csv(path, expected["columns"])
+        if len(table) == expected["rows"]:
+            return table
+        cause = f"it has {len(table):,} rows in place of {expected['rows']:,}"
+    except FileNotFoundError:
+        cause = "it is not there"
+    except (ValueError, KeyError, TypeError):
+        cause = f"its columns are not those that {RECORD} lists"
+    raise InputError(f"Cannot load {path}: {cause}. Restore the folder as it was saved.")
+
+
 def load(folder: StrPath) -> Result:
-    """The result that was saved in `folder`."""
-    run = json.loads((Path(folder) / "run.json").read_text(encoding="utf-8"))
-    names = [name for name in Result.__dataclass_fields__ if name != "run"]
-    return Result(**{name: pd.read_csv(Path(folder) / f"{name}.csv") for name in names}, run=run)
+    """The result that was saved in `folder`, with the same cells withheld."""
+    run = _read_record(folder)
+    layout = run.pop("tables", {})
+    names = [field.name for field in fields(Result) if field.name != "run"]
+    tables = {name: _read_table(Path(folder) / f"{name}.csv", layout) for name in names}
+    return Result(**tables, run=run)

@@ -106,7 +106,6 @@ def calibration_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
         "upper": observed.upper,
         "se": observed.se,
         "share": block["share"].mean(axis=0),
-        "effective_n": block["size"].mean(axis=0),
         "note": np.where(np.isnan(observed.estimate), reason, ""),
     }
     return tidy(groups, columns)[shown.ravel()]
