@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
-from qvalidate.ckd.columns import Table, load, respelled, numbers, require_columns, select
+from qvalidate.ckd.columns import Table, load, numbers, require_columns, respelled, select
 from qvalidate.ckd.units import harmonise
 from qvalidate.cohort import Column
 from qvalidate.errors import InputError

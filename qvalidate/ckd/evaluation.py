@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,10 @@ class Options:
         return respelled(
             frame, [*filter(None, named), *as_list(self.predictor), *as_list(self.drop)]
         )
+
+    def with_default(self, threshold: float | Sequence[float]) -> Self:
+        given = self.threshold is not None and np.size(self.threshold) > 0
+        return self if given else replace(self, threshold=threshold)
 
     @property
     def least(self) -> int:

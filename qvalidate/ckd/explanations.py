@@ -60,7 +60,7 @@ def summary(table: pd.DataFrame, shap: pd.DataFrame, least: int) -> pd.DataFrame
         bands = _bands(table[name].reset_index(drop=True), least)
         means = shap[name].groupby(bands, observed=True).agg(n="size", mean_shap="mean")
         means["position"] = np.linspace(0, 1, len(means))
-        parts.append(means[means["n"] >= least].rename_axis("band").reset_index())
+        parts.append(means[means.pop("n") >= least].rename_axis("band").reset_index())
         parts[-1].insert(0, "predictor", name)
     return pd.concat([part.astype({"band": str}) for part in parts], ignore_index=True)
 

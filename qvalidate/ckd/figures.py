@@ -1,21 +1,18 @@
 """The kidney reports' figures. Each function fills one matplotlib Axes."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from qvalidate.report.figures.style import BLUE, COLOURS, RED
 
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
-_UP, _DOWN = _COLOURS[1], _COLOURS[0]
 _LOW_TO_HIGH = "coolwarm"
 MOST_PREDICTORS = 12
 
 
-def _rows(axes: "Axes", names: pd.Index | pd.Series, label: str) -> np.ndarray:
+def _rows(axes: Axes, names: pd.Index | pd.Series, label: str) -> np.ndarray:
     positions = np.arange(len(names))
     axes.set_yticks(positions, list(names))
     axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
@@ -23,63 +20,60 @@ def _rows(axes: "Axes", names: pd.Index | pd.Series, label: str) -> np.ndarray:
 
 
 def lines(
-    axes: "Axes",
+    axes: Axes,
     table: pd.DataFrame,
     x: str,
     y: str,
     by: str,
     labels: tuple[str, str],
-    **style: object,
+    **style: Any,
 ) -> None:
     """A line for each value of `by`, with the legend at the side."""
     handles = {
-        str(name): axes.plot(rows[x], rows[y], color=_COLOURS[at % len(_COLOURS)], **style)[0]  # type: ignore[arg-type]
+        str(name): axes.plot(rows[x], rows[y], color=COLOURS[at % len(COLOURS)], **style)[0]
         for at, (name, rows) in enumerate(table.groupby(by, sort=False))
     }
     axes.set(xlabel=labels[0], ylabel=labels[1])
     if handles:
-        axes.legend(
-            handles.values(), handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-        )
+        axes.legend(handles.values(), handles, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def unit_square(axes: "Axes", diagonal: bool = True, **options: object) -> None:
+def unit_square(axes: Axes, diagonal: bool = True, **options: Any) -> None:
     """`lines` between two proportions."""
     if diagonal:
         axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")
-    lines(axes, **options)  # type: ignore[arg-type]
+    lines(axes, **options)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
 
-def bars(axes: "Axes", values: pd.Series, label: str) -> None:
+def bars(axes: Axes, values: pd.Series, label: str) -> None:
     values = values[:MOST_PREDICTORS]
-    colours = np.where((values > 0) & (values < 0).any(), _UP, _DOWN)
-    axes.barh(_rows(axes, values.index, label), values, color=colours)
+    axes.barh(_rows(axes, values.index, label), values, color=BLUE)
 
 
-def weights(axes: "Axes", values: pd.Series, label: str) -> None:
+def weights(axes: Axes, values: pd.Series, label: str) -> None:
     """Signed bars, the largest first."""
     values = values.sort_values(key=np.abs, ascending=False)[:MOST_PREDICTORS]
-    axes.barh(_rows(axes, values.index, label), values, color=np.where(values > 0, _UP, _DOWN))
+    axes.barh(_rows(axes, values.index, label), values, color=np.where(values > 0, RED, BLUE))
     axes.axvline(0, color="0.3", linewidth=0.8)
 
 
-def waterfall(axes: "Axes", values: pd.Series, base: float, scale: str) -> None:
-    """From the base value at the bottom, through each predictor's step, to the output at the top."""
+def waterfall(axes: Axes, values: pd.Series, base: float, scale: str) -> None:
+    """From the base value at the bottom, a step for each predictor, to the output at the top."""
     values = values.sort_values(key=np.abs, ascending=False)
     if len(values) > MOST_PREDICTORS:
         rest = values[MOST_PREDICTORS - 1 :]
         values = pd.concat([values[: -len(rest)], pd.Series({f"{len(rest)} others": rest.sum()})])
     ends = base + values[::-1].cumsum()[::-1]
     label = f"{scale.capitalize()}: from {base:.2f} (dotted) to {ends.iloc[0]:.2f}"
-    colours = np.where(values > 0, _UP, _DOWN)
+    colours = np.where(values > 0, RED, BLUE)
     axes.use_sticky_edges = False
     axes.barh(_rows(axes, values.index, label), values, left=ends - values, color=colours)
     axes.axvline(base, color="0.3", linewidth=0.8, linestyle=":")
     axes.axvline(ends.iloc[0], color="0.3", linewidth=0.8)
 
 
-def dots(axes: "Axes", table: pd.DataFrame, scale: str, jitter: float = 0) -> None:
+def dots(axes: Axes, table: pd.DataFrame, scale: str, jitter: float = 0) -> None:
     """Column `shap` in a row for each `predictor`, coloured by `position`, from 0 to 1."""
     names = pd.Index(table["predictor"].unique()[:MOST_PREDICTORS])
     table = table[table["predictor"].isin(names)]
@@ -101,14 +95,14 @@ def dots(axes: "Axes", table: pd.DataFrame, scale: str, jitter: float = 0) -> No
     bar.set_ticks([0, 1], labels=["low", "high"])
 
 
-def intervals(axes: "Axes", table: pd.DataFrame, label: str) -> None:
+def intervals(axes: Axes, table: pd.DataFrame, label: str) -> None:
     """Columns `estimate`, `lower` and `upper`, a row for each entry of the index."""
     positions = _rows(axes, table.index, label)
-    axes.hlines(positions, table["lower"], table["upper"], color=_DOWN)
-    axes.plot(table["estimate"], positions, "o", color=_DOWN, markersize=4)
+    axes.hlines(positions, table["lower"], table["upper"], color=BLUE)
+    axes.plot(table["estimate"], positions, "o", color=BLUE, markersize=4)
 
 
-def confusion(axes: "Axes", counts: pd.DataFrame) -> None:
+def confusion(axes: Axes, counts: pd.DataFrame) -> None:
     axes.imshow(counts.fillna(0), cmap="Blues", vmin=0, vmax=2 * max(counts.fillna(0).max(None), 1))
     for (row, column), count in np.ndenumerate(counts.to_numpy(float)):
         axes.text(column, row, "*" if np.isnan(count) else f"{count:.0f}", ha="center", va="center")

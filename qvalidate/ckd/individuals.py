@@ -16,6 +16,7 @@ from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.sections import person_figures
 from qvalidate.ckd.storage import load_model
 from qvalidate.cohort import write_table
+from qvalidate.cohort.settings import Pairs
 from qvalidate.errors import InputError, raise_problems
 from qvalidate.output import StrPath, atomic_folder
 from qvalidate.report import Figure, Section, write_page
@@ -37,8 +38,8 @@ def _notes(model: KidneyModel, table: pd.DataFrame) -> list[str]:
     unknown = imputed & table[imputed.columns].notna()
     raise_problems(
         [
-            f"Column '{name}' has labels that the model never saw, in {unknown[name].sum():,} rows. "
-            f"It knows {', '.join(levels)}. Say which they are with --recode {name}:OLD=NEW."
+            f"Column '{name}' has labels that the model never saw, in {unknown[name].sum():,} "
+            f"rows. It knows {', '.join(levels)}. Say which they are with --recode {name}:OLD=NEW."
             for name, levels in model.preparation_.levels_.items()
             if unknown[name].any()
         ]
@@ -53,22 +54,22 @@ def predict(
     *,
     lime: bool = False,
     plots: StrPath | None = None,
-    **reading: Any,
+    map: Pairs = None,
+    recode: Pairs = None,
 ) -> pd.DataFrame:
     """The table's rows in order, with each person's prediction, a note and an explanation.
 
     `shap_base` and the other `shap_` columns add up to `explained_output`, on `explained_scale`.
     The folder `plots` gets a page with a beeswarm, and each row's waterfall and LIME weights.
-    `reading` takes `map`, `recode`, `sheet` and `encoding`.
     """
     model = model if isinstance(model, KidneyModel) else load_model(model)
-    frame = load(table, **reading)
+    frame = load(table)
     if plots and len(frame) > limits.MAX_CKD_PLOTS:
         raise InputError(
             f"Plots are drawn for {limits.MAX_CKD_PLOTS} people at most; the table has "
             f"{len(frame):,}. Give a file with only those of interest."
         )
-    typed = model.typed(frame)
+    typed = model.typed(load(frame, map=map, recode=recode))
     notes = _notes(model, typed)
     features = model.features(typed)
     probabilities = model.probabilities(features)

@@ -19,7 +19,8 @@ from qvalidate.errors import InputError
 
 _REFERENCE_ROWS = 48
 _LIME_SAMPLES = 2000
-_CELLS_AT_ONCE = 4_000_000
+# Small enough for a network's layers to stay in the processor's cache.
+_CELLS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from qvalidate.ckd import figures
 from qvalidate.report import Figure, Section, Table
+from qvalidate.report.text import Format, Value, p_value
 from qvalidate.validation.groups import OVERALL
 
 Tables = Mapping[str, pd.DataFrame]
@@ -22,10 +23,17 @@ _AGREEMENT = {
 
 
 def with_interval(rows: pd.DataFrame, estimate: str = "estimate", prefix: str = "") -> pd.Series:
-    """Text such as `0.812 (0.790 to 0.831)`; missing where the estimate is."""
+    """Text such as `0.812 (0.790 to 0.831)`, or why there is none."""
     values = rows[[estimate, f"{prefix}lower", f"{prefix}upper"]].to_numpy(float)
-    texts = [f"{x:.3f}" + (f" ({a:.3f} to {b:.3f})" if pd.notna(a) else "") for x, a, b in values]
-    return pd.Series(texts, rows.index, object).mask(rows[estimate].isna())
+    notes = rows["note"].fillna("") if "note" in rows else [""] * len(rows)
+    cells = [
+        Value(x, a, b, note).cell(Format(3)) for (x, a, b), note in zip(values, notes, strict=True)
+    ]
+    return pd.Series(cells, rows.index, object)
+
+
+def p_values(column: pd.Series) -> pd.Series:
+    return column.astype(float).map(p_value)
 
 
 def overall(table: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +63,11 @@ def roc_figure(caption: str, steps: pd.DataFrame) -> Figure:
 
 
 def reliability_figure(caption: str, bins: pd.DataFrame, by: str = "model") -> Figure:
-    options = {"x": "expected", "y": "observed", "labels": ("Predicted risk", "Observed risk")}
+    options: Settings = {
+        "x": "expected",
+        "y": "observed",
+        "labels": ("Predicted risk", "Observed risk"),
+    }
     bins = bins.dropna(subset="observed")
     draw = partial(figures.unit_square, table=bins, by=by, marker="o", markersize=3, **options)
     return Figure(caption, draw, SQUARE)
@@ -84,7 +96,8 @@ def explanation(tables: Tables, subject: str, scale: str) -> Section:
             BARS,
         ),
         Figure(
-            "SHAP summary: the mean in each fifth of a number, or each category (see shap_summary.csv)",
+            "SHAP summary: the mean in each fifth of a number, or each category (see "
+            "shap_summary.csv)",
             partial(figures.dots, table=summary, scale=scale),
             BARS,
             name="SHAP summary",
@@ -98,9 +111,9 @@ def explanation(tables: Tables, subject: str, scale: str) -> Section:
     return Section(
         "Explanation",
         [
-            f"These figures explain {subject}. They say what the model does, not what causes disease. "
-            "Each mark is an average over a group; --individuals draws single people, apart from "
-            "this report."
+            f"These figures explain {subject}. They say what the model does, not what causes "
+            "disease. Each mark is an average over a group; --individuals draws single people, "
+            "apart from this report."
         ],
         figures=drawn,
         tables=[

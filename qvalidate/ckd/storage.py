@@ -1,4 +1,4 @@
-"""Save and load fitted models. The file is a skops archive, so loading it runs none of its own code."""
+"""Save and load fitted models. The file is a skops archive, so loading runs no code from it."""
 
 import json
 import zipfile
@@ -35,7 +35,7 @@ _TRUSTED = [
 
 
 def save_model(model: KidneyModel, path: StrPath) -> None:
-    """Write a fitted model. It is made from patients' data and may hold their rows: keep it safe."""
+    """Write a fitted model. It may hold patients' rows, so keep it as safe as the data."""
     import skops.io
 
     check_is_fitted(model)
@@ -69,8 +69,8 @@ def _check_header(path: StrPath) -> None:
         )
     if written_with != version("scikit-learn").split(".")[:2]:
         raise InputError(
-            f"{path} was fitted with scikit-learn {header['scikit-learn']}, and another release may "
-            "predict differently from it. Install that release, or fit the model again."
+            f"{path} was fitted with scikit-learn {header['scikit-learn']}, and another release "
+            "may predict differently from it. Install that release, or fit the model again."
         )
 
 

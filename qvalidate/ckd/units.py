@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.ckd.clinical import CREATININE_UMOL_PER_MG_DL, RED_CELL_UNIT, egfr_2021
-from qvalidate.ckd.columns import numbers
+from qvalidate.ckd.columns import select
+from qvalidate.cohort import Column
 from qvalidate.errors import InputError
 
 _RED_CELL_DIVISORS = {"hp": 1, "hpf": 1, "ul": 10, "\N{GREEK SMALL LETTER MU}l": 10}
@@ -58,9 +59,12 @@ def _spellings(name: str) -> dict[str, str]:
     return {name: measure.unit} | {f"{name}_{u}": u for u in (measure.unit, *measure.conversions)}
 
 
+_NAMES = {spelling: name for name in _MEASURES for spelling in _spellings(name)}
+
+
 def measure_name(column: str) -> str:
     """The name that `harmonise` gives this column."""
-    return next((name for name in _MEASURES if column.casefold() in _spellings(name)), column)
+    return _NAMES.get(column.casefold(), column)
 
 
 def _plausible(name: str, column: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,8 +73,8 @@ def _plausible(name: str, column: str, values: np.ndarray) -> tuple[np.ndarray, 
     if outside.sum() > _WRONG_UNIT_SHARE * np.count_nonzero(~np.isnan(values)):
         raise InputError(
             f"Many values of column '{column}' are outside the plausible range of {name}, "
-            f"{measure.low:g} to {measure.high:g} as {name}_{measure.unit}. Check them, or give the "
-            f"column the name with its unit: {', '.join(list(_spellings(name))[1:])}."
+            f"{measure.low:g} to {measure.high:g} as {name}_{measure.unit}. Check them, or give "
+            f"the column the name with its unit: {', '.join(list(_spellings(name))[1:])}."
         )
     return values.clip(measure.low, measure.high), outside
 
@@ -82,24 +86,22 @@ def harmonise(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     measure, the first with a value is used. An implausible value moves to the nearest plausible
     one. A missing eGFR is computed from creatinine, age and sex where the table has them.
     """
-    result, moved = frame.copy(), pd.DataFrame(index=frame.index)
-    for name, measure in _MEASURES.items():
-        spellings = _spellings(name)
-        columns = [column for column in frame if str(column).casefold() in spellings]
-        if not columns:
-            continue
-        merged, was_moved = np.full(len(frame), np.nan), np.zeros(len(frame), bool)
-        for column in columns:
-            convert = measure.conversions.get(spellings[column.casefold()], np.asarray)
-            values, outside = _plausible(name, column, convert(numbers(frame, column)))
-            was_moved |= outside & np.isnan(merged)
-            merged = np.where(np.isnan(merged), values, merged)
-        result = result.drop(columns=columns).assign(**{name: merged})
-        moved[name] = was_moved
+    known = [column for column in frame if str(column).casefold() in _NAMES]
+    typed = select(frame, [Column(column, "number") for column in known]) if known else frame
+    merged: dict[str, np.ndarray] = {}
+    moved: dict[str, np.ndarray] = {}
+    for column in known:
+        name = measure_name(column)
+        convert = _MEASURES[name].conversions.get(_spellings(name)[column.casefold()], np.asarray)
+        values, outside = _plausible(name, column, convert(typed[column].to_numpy()))
+        earlier = merged.get(name, np.full(len(frame), np.nan))
+        moved[name] = moved.get(name, False) | (outside & np.isnan(earlier))
+        merged[name] = np.where(np.isnan(earlier), values, earlier)
+    result = pd.concat([frame.drop(columns=known), pd.DataFrame(merged, frame.index)], axis=1)
     if {"creatinine", "age", "sex"} <= set(result):
-        known = result["egfr"].to_numpy() if "egfr" in result else np.full(len(frame), np.nan)
-        wanted = np.isnan(known) & result["creatinine"].notna().to_numpy()
-        rows, egfr = result[wanted], known.copy()
+        given = result["egfr"].to_numpy() if "egfr" in result else np.full(len(frame), np.nan)
+        wanted = np.isnan(given) & result["creatinine"].notna().to_numpy()
+        rows, egfr = result[wanted], given.copy()
         egfr[wanted] = egfr_2021(rows["creatinine"], rows["age"], rows["sex"])
         result["egfr"] = egfr.clip(_MEASURES["egfr"].low, _MEASURES["egfr"].high)
-    return result, moved
+    return result, pd.DataFrame(moved, frame.index)

@@ -223,8 +223,11 @@ def predict(
     encoding: options.Encoding = None,
 ) -> None:
     """Write the patients' rows with a saved model's prediction and its explanation."""
+    import pandas as pd
+
     from qvalidate import ckd
-    from qvalidate.cohort.write import check_destination, write_table
+    from qvalidate.cohort.read import read_with_cells
+    from qvalidate.cohort.write import check_destination, separator_for, write_table
 
     check_destination(out, [model, table])
     _check_apart({"--out": out, "--plots": plots})
@@ -232,8 +235,12 @@ def predict(
         check_folder(plots)
     with show_progress():
         fitted = ckd.load_model(model)
-        reading = {"map": map, "recode": recode, "sheet": sheet, "encoding": encoding}
-        predictions = ckd.predict(fitted, table, lime=lime, plots=plots, **reading)
+        frame, cells = read_with_cells(table, sheet=sheet, encoding=encoding)
+        predictions = ckd.predict(fitted, frame, lime=lime, plots=plots, map=map, recode=recode)
+        if cells is not None and separator_for(out):
+            # The patients' own cells go back exactly as they were written.
+            added = predictions.iloc[:, frame.shape[1] :]
+            predictions = cells.to_pandas(types_mapper=pd.ArrowDtype).join(added)
         write_table(predictions, out, [model, table])
     noted = (predictions["prediction_note"] != "").sum()
     print(f"Wrote {out}: {len(predictions):,} people, {noted:,} with a prediction_note")

@@ -90,7 +90,7 @@ def build(model: str, settings: Settings, seed: int) -> Any:
             return LogisticRegression(max_iter=1000, **settings)
         # liblinear penalises the intercept too, unless it is scaled far up.
         return LogisticRegression(
-            solver="liblinear", intercept_scaling=1e4, tol=1e-6, random_state=seed, **settings
+            solver="liblinear", intercept_scaling=1e4, random_state=seed, **settings
         )
     if model == "naive_bayes":
         return GaussianNB(**settings)

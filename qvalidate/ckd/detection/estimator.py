@@ -124,5 +124,5 @@ def fit_together(detectors: list[Detector], frame: pd.DataFrame, y: Any) -> None
             folds[True] = [with_smote(fold, first.seed) for fold in folds[False]]
         shared = {name: value for name, value in vars(first).items() if name.endswith("_")}
         for detector in detectors:
-            vars(detector).update(shared)
+            detector.__dict__.update(shared)
             detector._tune(features, codes, folds[bool(detector.smote)])

@@ -39,10 +39,11 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
     performance = Section(
         "Classifiers",
         [
-            f"The outcome is {settings['target']} = {settings['positive']}. Each person's risk comes "
-            f"from the one of {settings['outer_folds']} outer folds that held them out. Imputation, "
-            f"encoding, SMOTE and a search over {settings['inner_folds']} inner folds were all "
-            "fitted without them. Intervals are 95%, and leave out the variation from refitting."
+            f"The outcome is {settings['target']} = {settings['positive']}. Each person's risk "
+            f"comes from the one of {settings['outer_folds']} outer folds that held them out. "
+            f"Imputation, encoding, SMOTE and a search over {settings['inner_folds']} inner folds "
+            "were all fitted without them. Intervals are 95%, and leave out the variation from "
+            "refitting."
         ],
         figures=curves,
         tables=[

@@ -69,7 +69,9 @@ def search(model: str, settings: Sequence[Settings], folds: Sequence[Fold], seed
         for fold in folds:
             for positions in groups.values():
                 group = [settings[position] for position in positions]
-                outputs[np.ix_(positions, fold.positions)] = _outputs(model, group, fold, seed)
+                outputs[np.ix_(np.array(positions), fold.positions)] = _outputs(
+                    model, group, fold, seed
+                )
     aucs = np.mean([rank_auc(f.held_out_y, outputs[:, f.positions]) for f in folds], axis=0)
     best = int(aucs.round(12).argmax())
     return Choice(settings[best], float(aucs[best]), outputs[best].copy())

@@ -1,7 +1,6 @@
 """The detection study: nested cross-validation of each classifier, with and without SMOTE."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,8 +77,7 @@ def detect(
     `full` searches each whole grid, not six of its settings. The study's `model` is the classifier
     with the best AUC in the inner folds, fitted to everyone. See `Options` for the other keywords.
     """
-    options = Options(**shared)
-    options = replace(options, threshold=options.threshold or 0.5)
+    options = Options(**shared).with_default(threshold=0.5)
     limits.check_count("outer folds", outer_folds, 2, limits.MAX_CKD_FOLDS)
     candidates = _CANDIDATES if candidates is None and not full else candidates
     common: dict[str, Any] = {

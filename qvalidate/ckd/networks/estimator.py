@@ -110,8 +110,14 @@ class ProgressionModel(KidneyModel):
         return np.hstack([1 - risk, risk])
 
     def _train(self, features: np.ndarray, y: np.ndarray) -> Network:
-        emphasis = {"oversample": self.oversample, "class_weight": self.class_weight}
-        return train(features, y, epochs=self.epochs, seed=self.seed, **emphasis)
+        return train(
+            features,
+            y,
+            epochs=self.epochs,
+            oversample=self.oversample,
+            class_weight=self.class_weight,
+            seed=self.seed,
+        )
 
     def _fit_networks(
         self, features: np.ndarray, y: np.ndarray, pooled: Callable[[], Network]

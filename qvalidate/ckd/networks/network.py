@@ -25,7 +25,9 @@ class Network:
     def hidden(self, features: np.ndarray) -> np.ndarray:
         """The last hidden layer."""
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            features = np.maximum(features @ weights + biases, 0)
+            features = features @ weights
+            features += biases
+            np.maximum(features, 0, out=features)
         return features
 
     def log_odds(self, features: np.ndarray) -> np.ndarray:

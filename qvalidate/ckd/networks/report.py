@@ -42,7 +42,9 @@ def headline(tables: Tables, settings: Settings) -> pd.DataFrame:
 
 def _delong(comparison: pd.DataFrame, caption: str, keys: list[str]) -> Table:
     rows = comparison[comparison["metric"] == "auc"]
-    shown = rows[keys].assign(difference=with_interval(rows, "difference"), p=rows["p_value"])
+    shown = rows[keys].assign(
+        difference=with_interval(rows, "difference"), p=sections.p_values(rows["p_value"])
+    )
     return Table(caption, titled(shown))
 
 
@@ -80,14 +82,14 @@ def _fairness(tables: Tables, settings: Settings) -> Section:
         "Groups": rows["group"].astype(str) + " against " + rows["reference"].astype(str),
         "Difference": with_interval(rows, "difference", "difference_"),
         "Ratio": with_interval(rows, "ratio"),
-        "p": rows["p_value"],
+        "p": sections.p_values(rows["p_value"]),
     }
     rates = _by_group(tables, settings, _RATES)
     return Section(
         "Fairness",
         [
-            "Where groups differ in risk, no imperfect model can equalise both the PPV and the error "
-            "rates. parity.csv has the same contrasts at each other threshold."
+            "Where groups differ in risk, no imperfect model can equalise both the PPV and the "
+            "error rates. parity.csv has the same contrasts at each other threshold."
         ],
         tables=[
             Table(f"Rates at a threshold of {threshold:.0%}", rates, heading="Group"),
@@ -103,10 +105,10 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
         Section(
             "Strategies",
             [
-                f"The outcome is {settings['target']} = {settings['positive']}. Each risk comes from "
-                f"the one of {settings['folds']} folds that held the person out. A group with under "
-                f"{MIN_GROUP} people, or under {MIN_GROUP_EVENTS} with either outcome, in the training "
-                "folds gets the pooled network. Intervals are 95%."
+                f"The outcome is {settings['target']} = {settings['positive']}. Each risk comes "
+                f"from the one of {settings['folds']} folds that held the person out. A group with "
+                f"under {MIN_GROUP} people, or under {MIN_GROUP_EVENTS} with either outcome, in "
+                "the training folds gets the pooled network. Intervals are 95%."
             ],
             figures=[*_curves(tables, settings), sections.roc_figure("ROC curves", tables["roc"])],
             tables=[

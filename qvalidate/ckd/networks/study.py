@@ -119,7 +119,8 @@ def progression(
     `predictor` names them. All strategies are evaluated; `strategy` is the one that becomes the
     study's `model`, fitted to everyone. See `Options` for the other keywords.
     """
-    options = Options(**{"seed": 42} | shared)
+    shared.setdefault("seed", 42)
+    options = Options(**shared).with_default(threshold=THRESHOLDS)
     check_choice("strategy", strategy, STRATEGIES)
     limits.check_count("folds", folds, 2, limits.MAX_CKD_FOLDS)
     if table is None:
@@ -132,9 +133,7 @@ def progression(
     common |= {"oversample": oversample, "class_weight": class_weight, "seed": options.seed}
     models = [ProgressionModel(name, **common) for name in STRATEGIES]
     models[0].check_settings()
-    options = replace(
-        options, by=[group, *as_list(options.by)], threshold=options.threshold or THRESHOLDS
-    )
+    options = replace(options, by=[group, *as_list(options.by)])
 
     tables, roles = {}, as_list([group, source or group])
     if visits is not None:
@@ -193,6 +192,10 @@ def progression(
         notes.append("Oversampling and class weights shift the risks, so expect poor calibration.")
     if visits is not None and sample.excluded["Outcome missing"]:
         notes.append("People followed too briefly are left out, which overstates the risk.")
-    settings = {"name": "progression", "target": target, "positive": sample.classes[1]}
+    settings: dict[str, Any] = {
+        "name": "progression",
+        "target": target,
+        "positive": sample.classes[1],
+    }
     settings |= common | {"predictors": list(sample.predictors), "folds": folds, "model": strategy}
     return Study(combine(results, table, settings, notes), tables, final, sample.frame, risks)

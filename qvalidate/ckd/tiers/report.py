@@ -28,9 +28,10 @@ def _models(tables: Tables, settings: Settings) -> Section:
     return Section(
         "Models",
         [
-            f"The tiers of {settings['target']} are {', '.join(settings['tiers'])}. Every model was "
-            "prepared, tuned and fitted on the same 80% of people and tested on the other 20%. The "
-            "KDIGO rule gives a tier and no probability, so its AUC understates it. Intervals are 95%."
+            f"The tiers of {settings['target']} are {', '.join(settings['tiers'])}. Every model "
+            "was prepared, tuned and fitted on the same 80% of people and tested on the other "
+            "20%. The KDIGO rule gives a tier and no probability, so its AUC understates it. "
+            "Intervals are 95%."
         ],
         tables=shown,
     )
@@ -41,7 +42,7 @@ def _tiers(tables: Tables, settings: Settings) -> Section:
     counts = tables["confusion"].pivot(index="observed", columns="predicted", values="n")
     bins = sections.overall(tables["calibration"])
     bins = bins.assign(tier=bins["model"].str.removeprefix(f"{settings['model']} "))
-    options = {"x": "tpr", "y": "ppv", "by": "model", "labels": ("Recall", "Precision")}
+    options: Settings = {"x": "tpr", "y": "ppv", "by": "model", "labels": ("Recall", "Precision")}
     confidence = tables["confidence"]
     accuracy = confidence[["confidence", "n", "mean_confidence"]].assign(
         accuracy=with_interval(confidence, "accuracy")
@@ -79,10 +80,10 @@ def _repeats(tables: Tables, settings: Settings) -> Section:
     shown = {
         "Against": tests["versus"],
         "Gain in macro-F1": with_interval(tests, "difference"),
-        "Corrected p": tests["p_value"],
-        "With Bonferroni": tests["p_bonferroni"],
+        "Corrected p": sections.p_values(tests["p_value"]),
+        "With Bonferroni": sections.p_values(tests["p_bonferroni"]),
         "Cohen's d": tests["cohens_d"],
-        "Wilcoxon p": tests["p_wilcoxon"],
+        "Wilcoxon p": sections.p_values(tests["p_wilcoxon"]),
         "Bootstrap": with_interval(tests, "difference", "bootstrap_"),
     }
     draw = partial(figures.intervals, table=spread, label="Macro-F1")

@@ -1,7 +1,7 @@
 """The stratification study: tuned XGBoost against other searches, baselines and the KDIGO rule."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -136,8 +136,7 @@ def stratify(
     30. `without_defining` leaves out stage, eGFR, ACR and what they are computed from. The study's
     `model` is the one that was tested. See `Options` for the other keywords.
     """
-    options = Options(**shared)
-    options = replace(options, threshold=options.threshold or 0.5)
+    options = Options(**shared).with_default(threshold=0.5)
     trials = (100 if full else 30) if trials is None else trials
     repeats = (30 if full else 5) if repeats is None else repeats
     limits.check_count("repeats", repeats, 1, limits.MAX_CKD_REPEATS)
@@ -207,7 +206,12 @@ def stratify(
             f"A KDIGO tier is a look-up on predictors of this model ({', '.join(used)}). Judge it "
             "against the KDIGO rule, and see --without-defining."
         )
-    settings = {"name": "stratify", "target": target, "tiers": sample.classes, "model": TUNED}
+    settings: dict[str, Any] = {
+        "name": "stratify",
+        "target": target,
+        "tiers": sample.classes,
+        "model": TUNED,
+    }
     settings |= {"predictors": list(sample.predictors), "model_settings": first.model.best_params_}
     settings |= {"trials": trials, "repeats": repeats, "folds": folds}
     first.model.classes_ = np.array(sample.classes)
