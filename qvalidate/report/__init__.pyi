@@ -1,3 +1,4 @@
+from . import figures as figures
 from .content import Figure as Figure
 from .content import Link as Link
 from .content import Section as Section

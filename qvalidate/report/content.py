@@ -19,6 +19,17 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """A paragraph or table cell that starts with words in bold."""
+
+    lead: str
+    text: str = ""
+
+
+Text = str | Link | Lead
+
+
+@dataclass(frozen=True)
 class Table:
     """`frame` is shown without its index: text as it is, numbers rounded, gaps as a dash.
 
@@ -33,15 +44,18 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """`draw` fills one matplotlib Axes, of `size` inches. The margins grow to fit its labels.
+    """`draw` fills one matplotlib Axes, of `size` inches.
 
-    It is saved in figures/ under `name`, or else under the first words of its caption.
+    `margins` are inches to the left, below, to the right and above. Without them the margins grow
+    to fit the labels, which takes twice as long. The file in figures/ is called after `name`, or
+    else after the caption.
     """
 
     caption: str
     draw: Callable[["Axes"], object]
     size: tuple[float, float] = (4.5, 3.0)
     name: str = ""
+    margins: tuple[float, float, float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,9 +63,9 @@ class Section:
     """Shown in the order: warnings, paragraphs, bullets, figures, tables, subsections."""
 
     title: str
-    paragraphs: Sequence[str | Link] = ()
+    paragraphs: Sequence[Text] = ()
     tables: Sequence[Table] = ()
     figures: Sequence[Figure] = ()
     subsections: Sequence["Section"] = ()
     warnings: Sequence[str] = ()
-    bullets: Sequence[str] = ()
+    bullets: Sequence[Text] = ()

@@ -2,19 +2,54 @@
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
+from markupsafe import Markup, escape
 
 from qvalidate.output import StrPath
-from qvalidate.report.content import Figure, Link, Section
-from qvalidate.report.text import cell
+from qvalidate.report import text
+from qvalidate.report.content import Figure, Lead, Link, Section, Table
 from qvalidate.validation.result import Result
+
+PAGE_WIDTH = 7.2  # inches: a journal's two columns, and A4 within its margins
+_NUMERIC = re.compile(rf"[\d<{text.MINUS}{text.DASH}-]|{text.WITHHELD}|reference|$")
+
+
+def _inline(value: object) -> Markup:
+    if isinstance(value, Link):
+        # Quoting leaves a plain relative path, which can name no scheme or host.
+        return Markup('<a href="{}">{}</a>').format(quote(value.path.lstrip("/")), value.text)
+    if isinstance(value, Lead):
+        return Markup("<b>{}</b> {}").format(value.lead, value.text)
+    return escape(text.cell(value))
+
+
+def _layout(table: Table) -> dict[str, Any]:
+    """A table's titles, which columns hold words, and its rows of markup under their headings."""
+    frame = table.frame
+    columns = [(name, column.tolist()) for name, column in frame.items() if name != table.heading]
+    wordy = [
+        not all(_NUMERIC.match(text.cell(getattr(v, "lead", v))) for v in values[:50])
+        for _, values in columns
+    ]
+    tags = ['<th scope="row">', *('<td class="words">' if w else "<td>" for w in wordy[1:])]
+    rows = (
+        Markup("".join(tag + str(_inline(value)) for tag, value in zip(tags, row, strict=True)))
+        for row in zip(*(values for _, values in columns), strict=True)
+    )
+    headings = frame[table.heading].tolist() if table.heading else [""] * len(frame)
+    blocks = groupby(zip(headings, rows, strict=True), key=lambda pair: pair[0])
+    return {
+        "titles": [(name, wordy[at] or not at) for at, (name, _) in enumerate(columns)],
+        "blocks": [(heading, [row for _, row in block]) for heading, block in blocks],
+        "short": len(frame) <= 25,
+    }
 
 
 @cache
@@ -26,9 +61,40 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.tests["link"] = lambda value: isinstance(value, Link)
-    environment.filters.update(cell=cell, path=quote)
+    environment.filters.update(inline=_inline, layout=_layout, next=next)
     return environment
+
+
+def _all_figures(sections: Iterable[Section]) -> Iterator[Figure]:
+    for section in sections:
+        yield from section.figures
+        yield from _all_figures(section.subsections)
+
+
+def _save_figures(figures: list[Figure], folder: Path) -> list[dict[str, Any]]:
+    if not figures:
+        return []
+    from qvalidate.report.svg import house_style, to_svg
+
+    folder.mkdir(exist_ok=True)
+    pictures = []
+    with house_style():
+        for number, figure in enumerate(figures, 1):
+            svg = to_svg(figure)
+            words = re.findall("[a-z0-9]+", (figure.name or figure.caption).lower())
+            name = "-".join([f"{number:02}", *words])[:70].rstrip("-")
+            (folder / f"{name}.svg").write_bytes(svg.encode(errors="replace"))
+            points = float(re.findall(r'width="([\d.]+)pt"', svg[:600])[0])
+            data = base64.b64encode(svg.encode(errors="replace")).decode()
+            width = min(100 * points / 72 / PAGE_WIDTH, 100)
+            pictures.append({"number": number, "data": data, "width": round(width, 1)})
+    return pictures
+
+
+def fragment(sections: Sequence[Section]) -> str:
+    """Sections without figures as HTML, to go inside another page such as a notebook."""
+    template = _templates().get_template("sections.html")
+    return template.render(sections=sections, tables=None)
 
 
 def write_page(
@@ -40,32 +106,25 @@ def write_page(
     name: str = "report.html",
 ) -> Path:
     """Write the page `name` in `folder`, and its figures in `folder`/figures. Return its path."""
-    from qvalidate.report.svg import to_svg
-
-    numbers = count(1)
-
-    def picture(figure: Figure) -> dict[str, Any]:
-        number, svg = next(numbers), to_svg(figure)
-        words = re.findall("[a-z0-9]+", (figure.name or figure.caption).lower())
-        path = Path(folder, "figures", f"{number:02}-{'-'.join(words)[:60]}.svg")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(svg)
-        return {"number": number, "data": base64.b64encode(svg).decode()}
-
-    html = (
-        _templates()
-        .get_template("page.html")
-        .render(title=title, subtitle=subtitle, sections=list(sections), picture=picture)
-    )
-    path = Path(folder, name)
+    sections, path = list(sections), Path(folder, name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(html, encoding="utf-8")
+    pictures = _save_figures(list(_all_figures(sections)), path.parent / "figures")
+    template = _templates().get_template("page.html")
+    html = template.render(
+        title=title, subtitle=subtitle, sections=sections, pictures=iter(pictures), tables=count(1)
+    )
+    path.write_text(html, encoding="utf-8", errors="replace")
     return path
 
 
 def write_report(
     result: Result, folder: StrPath, *, title: str | None = None, sections: Sequence[Section] = ()
 ) -> Path:
-    """Write report.html and figures/ from a result that is already protected."""
-    findings = Section("Findings", result.summary().splitlines())
-    return write_page([findings, *sections], folder, title=title or "Validation report")
+    """Write report.html and figures/ from a result that is already protected.
+
+    `sections` are a caller's own, and go after the results and before the methods.
+    """
+    from qvalidate.report.sections import contents
+
+    heading, subtitle, parts = contents(result, sections)
+    return write_page(parts, folder, title=title or heading, subtitle=subtitle)

@@ -1,7 +1,80 @@
-"""A result in a few lines, for a terminal or a notebook."""
+"""A result in a few lines, for a terminal or a notebook. Both obey the minimum count."""
 
+import textwrap
+
+from qvalidate.report import cautions, findings, tables, text
+from qvalidate.report.content import Section
+from qvalidate.report.disclosure import protect
+from qvalidate.report.view import View, views
 from qvalidate.validation.result import Result
+
+_ROWS = {
+    "observed_risk": "Observed risk",
+    "expected_risk": "Predicted risk",
+    "oe_ratio": "Observed/expected",
+    "calibration_slope": "Calibration slope",
+    "auc": "AUC",
+}
+
+
+def _lines(view: View) -> list[str]:
+    everyone = view.overall
+    rows = {title: view.phrase(metric) for metric, title in _ROWS.items()}
+    if direction := findings.direction(view):
+        rows[_ROWS["oe_ratio"]] += f": {direction}"
+    for at in view.thresholds[:1]:
+        unit = " per 1000" if view.value("net_benefit", at=at) else ""
+        rows[f"Net benefit at {text.percentage(at)}"] = view.phrase("net_benefit", at=at) + unit
+    width = max(map(len, rows))
+    few = " (too few to judge)" if everyone.few_events else ""
+    return [
+        f"{view.title}{f' at {view.years}' if view.years else ''}: people "
+        f"{text.count(everyone.n)}, events {text.count(everyone.events)}{few}",
+        *(f"  {title:{width}}  {value}" for title, value in rows.items()),
+        *(f"  Groups' {name}: {tally}" for name, tally in findings.tallies(view).items()),
+    ]
 
 
 def as_text(result: Result) -> str:
-    return "\n".join(model["title"] for model in result.run["models"])
+    safe = protect(result)
+    main = [view for view in views(safe) if view.is_main]
+    blocks = [textwrap.fill(f"WARNING: {warning}", 100) for warning in cautions.warnings(safe)]
+    blocks += ["\n".join(_lines(view)) for view in main]
+    closing = [
+        "Brackets hold 95% intervals.",
+        any(len(view.model["horizons"]) > 1 for view in main) and "The tables have every horizon.",
+        text.WITHHELD in "".join(blocks)
+        and f"Withheld values would reveal a count under {safe.run['settings']['min_count']}.",
+        safe.run["r_check"]["status"] != "disagrees" and cautions.r_check(safe.run),
+    ]
+    blocks.append(textwrap.fill(text.sentences(closing), 100, break_on_hyphens=False))
+    # Not every terminal or log can encode a true minus sign.
+    return "\n\n".join(blocks).replace(text.MINUS, "-")
+
+
+def overview(shown: list[View]) -> Section:
+    """The findings, with which the report also opens."""
+    parts = [
+        Section(view.name, [findings.cohort(view)], bullets=findings.points(view))
+        for view in shown
+        if view.is_main
+    ]
+    parts.append(Section("Reading these results", bullets=cautions.points(shown)))
+    opening = [
+        f"{view.name} {direction}"
+        for view in shown
+        if view.is_main and (direction := findings.direction(view))
+    ]
+    return Section(
+        "Findings",
+        [f"On average, {text.listed(opening, separator='; ')}."] if len(opening) > 1 else [],
+        tables.headline(shown),
+        subsections=parts,
+        warnings=cautions.warnings(shown[0].result),
+    )
+
+
+def as_html(result: Result) -> str:
+    from qvalidate.report.page import fragment
+
+    return fragment([overview(views(protect(result)))])

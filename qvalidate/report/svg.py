@@ -1,23 +1,61 @@
-"""Draw one figure as SVG, without pyplot and without leaving any setting changed."""
+"""Draw figures as SVG, without pyplot and without leaving any setting changed."""
 
 import io
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
-from matplotlib.figure import Figure as Canvas
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure as Sheet
 
 from qvalidate.report.content import Figure
+from qvalidate.report.figures.style import COLOURS, FONT_SIZE
 
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "qvalidate", "text.parse_math": False}
-_LOCK = threading.Lock()
+_STYLE: dict[Any, Any] = {
+    # Text stays text, so it can be edited, and the reader's own fonts supply any script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "qvalidate",
+    "text.parse_math": False,
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.size": FONT_SIZE,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.titlesize": FONT_SIZE + 1,
+    "axes.titley": 1.0,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+}
+# matplotlib's settings belong to the whole process.
+_LOCK = threading.RLock()
 
 
-def to_svg(figure: Figure) -> bytes:
-    with _LOCK, mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        canvas = Canvas(figure.size)
-        figure.draw(canvas.add_axes((0, 0, 1, 1)))
-        out = io.BytesIO()
-        canvas.savefig(out, format="svg", bbox_inches="tight", metadata={"Date": None})
+@contextmanager
+def house_style() -> Iterator[None]:
+    """The same look whatever the user's own settings, which are put back afterwards."""
+    with _LOCK, mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)
+        # Fonts here only measure the text, so a glyph that they lack does no harm.
+        warnings.filterwarnings("ignore", "(?s)Glyph .* missing|Matplotlib currently does not")
+        yield
+
+
+def to_svg(figure: Figure) -> str:
+    """Call this inside `house_style`."""
+    left, below, right, above = figure.margins or (0, 0, 0, 0)
+    width, height = left + figure.size[0] + right, below + figure.size[1] + above
+    sheet, out = Sheet((width, height), dpi=72), io.StringIO()
+    canvas = FigureCanvasSVG(sheet)
+    place = (left / width, below / height, figure.size[0] / width, figure.size[1] / height)
+    figure.draw(sheet.add_axes(place))
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    if figure.margins:
+        canvas.print_svg(out, metadata=metadata)
+    else:
+        sheet.savefig(out, format="svg", dpi=150, bbox_inches="tight", metadata=metadata)
     return out.getvalue()

@@ -59,6 +59,11 @@ class Result:
 
         return as_text(self)
 
+    def _repr_html_(self) -> str:
+        from qvalidate.report.summary import as_html
+
+        return as_html(self)
+
     def __repr__(self) -> str:
         return f"<Result for {', '.join(model['name'] for model in self.run['models'])}>"
 

@@ -1,0 +1,102 @@
+"""What a reader must know before relying on the numbers: checks, assumptions, what is withheld."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from qvalidate.report import findings, text
+from qvalidate.report.content import Lead
+from qvalidate.report.view import View
+from qvalidate.validation.result import Result
+
+
+def _difference(value: float | None) -> str:
+    return "unknown" if value is None or value != value else f"{value:.1e}" if value else "0"
+
+
+def r_check(run: dict[str, Any]) -> str:
+    check = run["r_check"]
+    if check["status"] == "not_checked":
+        return f"R did not check these results: {check['reason']}."
+    versions = check["versions"]
+    who = f"R {versions.get('R')} (survival {versions.get('survival')})"
+    largest = f"the largest difference was {_difference(check.get('largest_difference'))}"
+    if check["status"] == "agrees":
+        return f"{who} reproduced every Aalen-Johansen risk; {largest}."
+    return (
+        f"{who} disagrees with the Aalen-Johansen risks: {largest}. Do not rely on these "
+        "results until the cause is known; agreement.csv gives each group."
+    )
+
+
+def warnings(result: Result) -> list[str]:
+    """Checks that failed."""
+    found = [r_check(result.run)] if result.run["r_check"]["status"] == "disagrees" else []
+    if failed := int(result.agreement["agrees"].eq(False).sum()):
+        found.append(
+            "The weighted Kaplan-Meier and Aalen-Johansen risks should be equal, but differ in "
+            f"{text.counted(failed, 'group')}. Do not rely on these results until the cause is "
+            "known; agreement.csv gives each group."
+        )
+    return found
+
+
+def withholding(views: Sequence[View]) -> str:
+    limit = views[0].settings["min_count"]
+    if limit <= 1:
+        return "Small counts are not withheld, so check these results before sharing them."
+    rule = (
+        f"Counts of fewer than {limit} people, other than zero, are withheld, with the estimates "
+        "and neighbouring values that would reveal them."
+    )
+    risks = [
+        view.value("observed_risk", group)
+        for view in views
+        for name in view.attributes or [view.overall.attribute]
+        for group in view.groups(name)
+    ]
+    if all(not risk and text.WITHHELD in risk.note for risk in risks):
+        whose = "every group's results are" if views[0].attributes else "the results are"
+        return (
+            f"{rule} That is why {whose} empty. Use a larger cohort or broader groups, or "
+            "--min-count 0 for results that will not be shared."
+        )
+    return rule
+
+
+def assumptions(run: dict[str, Any]) -> str:
+    by_value: dict[str, list[str]] = {}
+    for name, value in run["settings"]["assume"].items():
+        by_value.setdefault(text.label(value), []).append(text.label(name))
+    parts = [f"{value} for {text.listed(names, 100)}" for value, names in by_value.items()]
+    return f"Everyone was given the value {'; '.join(parts)}." if parts else ""
+
+
+def _reading_gaps(views: Sequence[View]) -> str:
+    if not any(findings.compared(view) for view in views):
+        return ""
+    band = views[0].settings["parity_band"]
+    return text.sentences(
+        [
+            "A gap is called clear when the 95% interval of the ratio to the reference group lies "
+            f"wholly outside {band:.3g} to {1 / band:.3g}, and not important when it lies wholly "
+            "inside. An inconclusive result does not show that there is no gap. The intervals are "
+            "not adjusted for the number of comparisons.",
+            any(view.thresholds for view in views)
+            and "Even a calibrated model tends to have different error rates in groups with "
+            "different base rates (observed risks), so such a gap alone does not show bias.",
+        ]
+    )
+
+
+def points(views: Sequence[View]) -> list[Lead]:
+    run = views[0].result.run
+    assumed = assumptions(run)
+    effect = " Predictions are off for anyone whose true value differs." if assumed else ""
+    parts = [
+        *(("Note.", note) for note in run["notes"]),
+        ("Assumed values.", assumed + effect),
+        ("Gaps between groups.", _reading_gaps(views)),
+        ("Small counts.", withholding(views)),
+        ("Independent check.", "" if run["r_check"]["status"] == "disagrees" else r_check(run)),
+    ]
+    return [Lead(lead, words) for lead, words in parts if words]

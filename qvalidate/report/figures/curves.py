@@ -1,0 +1,235 @@
+"""Calibration plots, decision curves and incidence through time."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
+
+from qvalidate.report import text
+from qvalidate.report.figures.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    KEY_TOP,
+    LINE,
+    MARKERS,
+    RED,
+    key,
+    line,
+    nothing,
+    open_frame,
+    points_from,
+    round_ticks,
+    set_axis,
+    strokes,
+    write,
+)
+from qvalidate.report.view import Group, View, choose
+from qvalidate.validation.result import Result
+
+CURVES = {
+    "calibration": ("calibration", "expected", "observed"),
+    "net_benefit": ("decision_curves", "threshold", "net_benefit", "treat_all"),
+    "avoided": ("decision_curves", "threshold", "interventions_avoided"),
+}
+Curves = list[tuple[Group, dict, np.ndarray]]
+_EMPTY = "the values are withheld or cannot be estimated"
+
+
+def group_curves(view: View, by: str, kind: str) -> Curves:
+    """The groups that have something to draw. Each keeps its colour from figure to figure."""
+    table, *columns = CURVES[kind]
+    curves = []
+    for group, colour, marker in zip(view.groups(by, len(COLOURS)), COLOURS, MARKERS, strict=False):
+        style = {"colour": colour, "marker": marker, "label": text.label(group.label)}
+        curves.append((group, style, view.series(table, group, *columns)))
+    return [curve for curve in curves if curve[2].size]
+
+
+def _area(ax: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str = BLUE) -> None:
+    known = np.isfinite(low + high)
+    if known.any():
+        corners = np.c_[np.r_[x[known], x[known][::-1]], np.r_[low[known], high[known][::-1]]]
+        ax.add_artist(Polygon(corners, facecolor=colour, alpha=0.2, linewidth=0))
+
+
+def risk_distribution(view: View) -> tuple[np.ndarray, np.ndarray]:
+    """Bin edges and each bin's share of people, from the numbers at or above each threshold."""
+    at, flagged = view.series("decision_curves", view.overall, "threshold", "flagged_n")
+    shares = -np.diff(np.r_[view.overall.n, flagged, 0]) / view.overall.n
+    return np.r_[0, at, 1], shares
+
+
+def _histogram(ax: Axes, view: View, limit: float) -> float:
+    """Draw the distribution of risk beneath zero, and return how far down it needs."""
+    edges, shares = risk_distribution(view)
+    if len(shares) < 2 or np.isnan(shares).any():
+        return 0.0
+    density = shares / np.diff(edges)
+    floor = -0.17 * limit
+    tops = floor + 0.13 * limit * density / density.max()
+    x, y = np.repeat(100 * edges, 2), np.r_[floor, np.repeat(tops, 2), floor]
+    ax.add_artist(Polygon(np.c_[x, y], facecolor="#A9B4BF", linewidth=0))
+    line(ax, [0, limit], [0, 0], GREY, linewidth=0.4)
+    note = {"ha": "right", "color": GREY, "size": 7}
+    write(ax, limit, -0.045 * limit, "Distribution of predicted risk", ax.transData, **note)
+    return floor
+
+
+def calibration(
+    result: Result | View,
+    ax: Axes,
+    *,
+    model: str | None = None,
+    horizon: float | None = None,
+    by: str | None = None,
+) -> Axes:
+    """Observed against predicted risk: for everyone, or for the eight largest groups of `by`."""
+    view, floor = choose(result, model, horizon), 0.0
+    if by is None:
+        ends = ("observed", "lower", "upper")
+        bins = 100 * view.series("calibration", view.overall, "expected", *ends)
+        curve = 100 * view.series("calibration_curves", view.overall, "risk", *ends)
+        reach = np.r_[bins[[0, 1, 3]].ravel(), curve[0]]
+    else:
+        curves = group_curves(view, by, "calibration")
+        reach = 100 * np.concatenate([[], *(values.ravel() for *_, values in curves)])
+    if not reach.size:
+        return nothing(ax, _EMPTY)
+    limit = float(np.clip(1.06 * np.nanmax(reach), 0.01, 100))
+    ideal = line(ax, [0, limit], [0, limit], GREY, linewidth=0.7, dashes=(4, 3))
+    if by is None:
+        strokes(ax, [bins[0], bins[0]], bins[2:], INK)
+        lines = [line(ax, *bins[:2], INK, marker="o", linestyle="", zorder=3, label="Risk groups")]
+        if curve.size:
+            _area(ax, *curve[[0, 2, 3]])
+            lines.append(line(ax, *curve[:2], label="Smooth curve"))
+        ideal.set_label("Perfect calibration")
+        lines.append(ideal)
+        floor = _histogram(ax, view, limit)
+    else:
+        lines = [line(ax, *100 * values, linewidth=0.8, **style) for _, style, values in curves]
+    open_frame(ax)
+    set_axis(ax, "x", (0, limit), f"Predicted {view.risk} (%)")
+    set_axis(ax, "y", (floor, limit), f"Observed {view.risk} (%)", round_ticks(0, limit))
+    key(ax, lines)
+    return ax
+
+
+def _last_threshold(view: View) -> float:
+    """Per cent: where under 1% of people are still flagged, but well past any chosen threshold."""
+    at, flagged = view.series("decision_curves", view.overall, "threshold", "flagged_n")
+    busy = at[flagged >= view.overall.n / 100].max(initial=0.1)
+    wanted = np.ceil(20 * max(busy, 1.5 * max(view.thresholds, default=0)) - 1e-9) / 20
+    return 100 * min(wanted, view.table("decision_curves")["threshold"].max())
+
+
+def _finish_decisions(ax: Axes, view: View, lines: list, limits: tuple, title: str) -> Axes:
+    chosen = 100 * np.array(view.thresholds[:5])
+    strokes(ax, [chosen, chosen], [np.full(len(chosen), y) for y in limits], GREY, dashes=(1, 2))
+    open_frame(ax)
+    set_axis(ax, "x", (0, _last_threshold(view)), "Risk threshold (%)")
+    set_axis(ax, "y", limits, f"{title} per 1000 people")
+    key(ax, lines)
+    return ax
+
+
+def _group_lines(ax: Axes, curves: Curves) -> list:
+    return [
+        line(ax, 100 * v[0], 1000 * v[1], linewidth=1, markevery=(at % 5, 5), **style)
+        if v.shape[1] > 5
+        else line(ax, 100 * v[0], 1000 * v[1], linewidth=1, **style)
+        for at, (_, style, v) in enumerate(curves)
+    ]
+
+
+def decision_curve(
+    result: Result | View,
+    ax: Axes,
+    *,
+    model: str | None = None,
+    horizon: float | None = None,
+    by: str | None = None,
+) -> Axes:
+    """Net benefit against treating all or none: for everyone, or for the groups of `by`."""
+    view = choose(result, model, horizon)
+    curves = group_curves(view, by or view.overall.attribute, "net_benefit")
+    if not curves:
+        return nothing(ax, _EMPTY)
+    risks = [view.value("observed_risk", group).estimate for group, *_ in curves]
+    top = 1080 * float(np.nanmax([0.001, *risks, *(values[1].max() for *_, values in curves)]))
+    none = line(ax, [0, 100], [0, 0], INK, linewidth=0.7, label="Treat none")
+    if by is None:
+        columns = ("threshold", "net_benefit", "lower", "upper", "treat_all")
+        at, benefit, lower, upper, everyone = view.series("decision_curves", view.overall, *columns)
+        _area(ax, 100 * at, 1000 * lower, 1000 * upper)
+        lines = [line(ax, 100 * at, 1000 * benefit, label=view.title, zorder=3)]
+        lines += [line(ax, 100 * at, 1000 * everyone, RED, dashes=(4, 2), label="Treat all"), none]
+    else:
+        for _, style, (at, _, everyone) in curves:
+            line(ax, 100 * at, 1000 * everyone, style["colour"], linewidth=0.5, dashes=(4, 3))
+        lines = _group_lines(ax, curves)
+    lowest = 1000 * min(
+        v[1][100 * v[0] <= _last_threshold(view)].min(initial=0) for *_, v in curves
+    )
+    bottom = float(np.clip(1.15 * lowest, -0.6 * top, -0.15 * top))
+    return _finish_decisions(ax, view, lines, (bottom, top), "Net benefit")
+
+
+def interventions_avoided(
+    result: Result | View,
+    ax: Axes,
+    *,
+    model: str | None = None,
+    horizon: float | None = None,
+    by: str | None = None,
+) -> Axes:
+    """Net interventions avoided by the model, compared with treating everyone."""
+    view = choose(result, model, horizon)
+    curves = group_curves(view, by or view.overall.attribute, "avoided")
+    if not curves:
+        return nothing(ax, _EMPTY)
+    everyone = line(ax, [0, 100], [0, 0], RED, dashes=(4, 2), label="Treat all")
+    if by is None:
+        names = [f"interventions_avoided{end}" for end in ("", "_lower", "_upper")]
+        at, avoided, *ends = view.series("decision_curves", view.overall, "threshold", *names)
+        _area(ax, 100 * at, 1000 * ends[0], 1000 * ends[1])
+        lines = [line(ax, 100 * at, 1000 * avoided, label=view.title), everyone]
+    else:
+        lines = _group_lines(ax, curves)
+    values = 1000 * np.concatenate([v[1] for *_, v in curves])
+    top = max(1.05 * values.max(), 10)
+    bottom = float(np.clip(1.1 * values.min(), -top, -0.05 * top))
+    return _finish_decisions(ax, view, lines, (bottom, top), "Interventions avoided")
+
+
+def incidence(
+    result: Result | View, ax: Axes, *, model: str | None = None, horizon: float | None = None
+) -> Axes:
+    """Weighted Kaplan-Meier over Aalen-Johansen through time, with the numbers still at risk."""
+    view = choose(result, model, horizon)
+    table = view.table("incidence")
+    shown = table.dropna(subset="aalen_johansen")
+    if shown.empty:
+        return nothing(ax, "the outcome is binary" if view.binary else _EMPTY)
+    times = np.r_[0, shown["time"]]
+    styles: dict[str, dict] = {
+        "aalen_johansen": {"colour": COLOURS[5], "linewidth": 3.5, "label": "Aalen-Johansen"},
+        "weighted_km": {"colour": INK, "dashes": (3, 2), "label": "Weighted Kaplan-Meier"},
+        "naive_km": {"colour": RED, "dashes": (1, 1.5), "label": "Naive Kaplan-Meier"},
+    }
+    lines = [line(ax, times, 100 * np.r_[0, shown[name]], **s) for name, s in styles.items()]
+    top = max(106 * np.nanmax(shown[list(styles)].to_numpy(float)), 0.1)
+    end = table["time"].max()
+    # The table's times are even, so every fifth part of the horizon is among them.
+    marked = table.iloc[len(table) // 5 - 1 :: max(len(table) // 5, 1)]
+    ticks = np.r_[0, marked["time"]]
+    open_frame(ax)
+    set_axis(ax, "x", (0, end), "Years from baseline", ticks.round(3))
+    set_axis(ax, "y", (0, top), "Cumulative incidence (%)")
+    write(ax, -36, -KEY_TOP + 6, "At risk", points_from(ax, 0, 0), color=GREY)
+    for time, people in zip(ticks, [view.overall.n, *marked["at_risk"]], strict=True):
+        place = points_from(ax, time / end, 0)
+        write(ax, 0, -KEY_TOP + 6 - LINE, text.COUNT(people), place, ha="center", size=7)
+    key(ax, lines, KEY_TOP + 2 * LINE)
+    return ax

@@ -1,0 +1,256 @@
+"""Forest plots: a row for each group, with its label and figures beside the Axes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import NullLocator
+from matplotlib.transforms import blended_transform_factory
+
+from qvalidate.errors import InputError, suggestion
+from qvalidate.report import text
+from qvalidate.report.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    LINE,
+    PALE,
+    RED,
+    fitted,
+    line,
+    open_frame,
+    points_from,
+    set_axis,
+    strokes,
+    write,
+)
+from qvalidate.report.tables import metric_title
+from qvalidate.report.text import RATIO, Format, Value
+from qvalidate.report.view import Group, View, choose
+from qvalidate.validation.catalogue import METRICS
+from qvalidate.validation.groups import OVERALL
+from qvalidate.validation.result import Result
+
+MAX_GROUPS = 16
+# Widths in points: of the labels, of each column to the left, and of the estimates to the right.
+LABELS, COLUMN, ESTIMATES = 132, 56, 104
+_NULLS = {"oe_ratio": 1, "calibration_slope": 1, "calibration_intercept": 0, "net_benefit": 0}
+_RATIO_TICKS = (
+    [0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5],
+    [0.33, 0.5, 0.67, 1, 1.5, 2, 3],
+    [0.1, 0.2, 0.5, 1, 2, 5, 10],
+    [0.01, 0.1, 1, 10, 100],
+)
+
+
+@dataclass(frozen=True)
+class _Point:
+    value: Value
+    text: str
+    clear: bool = False
+
+
+Columns = dict[str, Callable[[Group], str]]
+
+
+def rows(view: View, by: str | Sequence[str] | None, overall: bool = True) -> list[Group | str]:
+    """Everyone, and then each attribute's title and groups."""
+    names = view.attributes if by is None else [by] if isinstance(by, str) else by
+    found: list[Group | str] = [view.overall] if overall else []
+    for name in names:
+        shown, total = view.groups(name, MAX_GROUPS), len(view.groups(name))
+        part = f" ({len(shown)} largest of {total:,})" if len(shown) < total else ""
+        found += [text.label(text.column_title(name), 50) + part, *shown]
+    return found
+
+
+def _table(ax: Axes, lines: list[Group | str], columns: Columns, cells: list[str]) -> None:
+    """The labels and `columns` to the left. `cells` go to the right, and start with a title."""
+    left, right = (
+        blended_transform_factory(points_from(ax, side, 0), ax.transData) for side in (0, 1)
+    )
+    start = -LABELS - COLUMN * len(columns)
+    places = [-8 - COLUMN * at for at in reversed(range(len(columns)))]
+    for y, (row, cell) in enumerate(zip(lines, cells[1:], strict=True)):
+        if isinstance(row, str):
+            write(ax, start, y, row, left, weight="bold")
+            continue
+        everyone = row.attribute == OVERALL
+        name = fitted(row.name, LABELS - 6)
+        write(ax, start + 6 * (not everyone), y, name, left, weight="bold" if everyone else None)
+        for x, column in zip(places, columns.values(), strict=True):
+            write(ax, x, y, column(row), left, ha="right")
+        write(ax, ESTIMATES, y, cell, right, ha="right")
+    titles = [(0, x, title) for x, title in zip(places, columns, strict=True)]
+    for side, x, title in [*titles, (1, ESTIMATES, cells[0])]:
+        for up, part in enumerate(reversed(title.split("\n"))):
+            place = points_from(ax, side, 1)
+            write(ax, x, 7 + up * (LINE - 2), part, place, ha="right", weight="bold")
+    for side, x in enumerate((start, ESTIMATES)):
+        place = points_from(ax, side, 1)
+        line(ax, [0, x], [0, 0], INK, linewidth=0.6, transform=place, clip_on=False)
+    ax.spines["top"].set_visible(True)
+
+
+def _limits(ends: np.ndarray, few: np.ndarray, keep: Sequence[float]) -> tuple[float, float]:
+    """Room for every estimate, and for the intervals of groups with enough events."""
+    solid = ends[:, ~few] if np.isfinite(ends[1:, ~few]).any() else ends
+    reach = np.r_[ends[0], solid.ravel(), keep]
+    reach = reach[np.isfinite(reach)]
+    low, high = (reach.min(), reach.max()) if reach.size else (0.0, 1.0)
+    pad = 0.06 * (high - low) or 1.0
+    return low - pad, high + pad
+
+
+def _draw(
+    ax: Axes,
+    lines: list[Group | str],
+    point: Callable[[Group], _Point],
+    columns: Columns,
+    titles: tuple[str, str],
+    null: float,
+    scale: int | None,
+    band: Sequence[float] = (),
+) -> Axes:
+    """`titles` are the axis's and the estimates'. Without a `scale` the axis is logarithmic."""
+    points = [_Point(Value(), "") if isinstance(row, str) else point(row) for row in lines]
+    few = np.array([not isinstance(row, str) and row.few_events for row in lines], dtype=bool)
+    clear = np.array([one.clear for one in points], dtype=bool)
+    ends = np.array([one.value[:3] for one in points], dtype=float).reshape(-1, 3).T * (scale or 1)
+    open_frame(ax)
+    if scale:
+        low, high = _limits(ends, few, [null * scale])
+        set_axis(ax, "x", (low, high), titles[0])
+    else:
+        with np.errstate(divide="ignore"):
+            reach = _limits(np.log(ends), few, np.log([null, *(band or (0.8, 1.25))]))
+        low, high = np.clip(np.exp(reach), 0.005, 200)
+        scales = (t for t in _RATIO_TICKS if low > t[0] / 1.5 and high < t[-1] * 1.5)
+        ticks = [tick for tick in next(scales, _RATIO_TICKS[-1]) if low <= tick <= high]
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_locator(NullLocator())
+        set_axis(ax, "x", (low, high), titles[0], ticks)
+    bottom, top = len(lines) - 0.3, -0.8
+    ax.set_ylim(bottom, top)
+    ax.yaxis.set_visible(False)
+    ax.spines["left"].set_visible(False)
+    if band:
+        shade = Rectangle((band[0], top), band[1] - band[0], bottom - top, color=PALE, linewidth=0)
+        ax.add_artist(shade)
+    line(ax, [null * (scale or 1)] * 2, [bottom, top], GREY, linewidth=0.6)
+
+    y, inside = np.arange(len(lines)), np.clip(ends, low, high)
+    for colour, marker, chosen in ((BLUE, "s", ~clear), (RED, "D", clear)):
+        strokes(ax, inside[1:, chosen], [y[chosen], y[chosen]], colour)
+        marks = [(inside[0], ~few, marker, colour), (inside[0], few, marker, "white")]
+        marks += [(inside[1], ends[1] < low, "<", colour), (inside[2], ends[2] > high, ">", colour)]
+        for x, where, shape, fill in marks:
+            if (where := where & chosen & ~np.isnan(x)).any():
+                style = {"marker": shape, "markerfacecolor": fill, "markeredgewidth": 0.7}
+                line(ax, x[where], y[where], colour, linestyle="", clip_on=False, **style)
+    _table(ax, lines, columns, [titles[1], *(one.text for one in points)])
+    return ax
+
+
+def _estimate(value: Value, form: Format) -> _Point:
+    return _Point(value, value.cell(form))
+
+
+def _threshold_for(view: View, metric: str, threshold: float | None) -> float | None:
+    if metric not in view.metrics:
+        raise InputError(f"The result has no metric '{metric}'.{suggestion(metric, view.metrics)}")
+    table = view.table("metrics")
+    if np.isnan(table["threshold"].to_numpy(float)[(table["metric"] == metric).argmax()]):
+        return None
+    if threshold is not None and threshold not in view.thresholds:
+        raise InputError(f"Choose a threshold from: {', '.join(map(str, view.thresholds))}.")
+    return threshold or view.thresholds[0]
+
+
+def forest(
+    result: Result | View,
+    ax: Axes,
+    metric: str = "auc",
+    *,
+    model: str | None = None,
+    horizon: float | None = None,
+    by: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+) -> Axes:
+    """Any metric in each group. The line is at its ideal value, or else at everyone's."""
+    view = choose(result, model, horizon)
+    at, form = _threshold_for(view, metric, threshold), view.format(metric)
+    columns: Columns = {
+        "People": lambda group: text.count(group.n),
+        "Events": lambda group: text.count(group.events),
+    }
+    title = metric_title(view, metric) + (f" at {text.percentage(at)}" if at else "")
+    return _draw(
+        ax,
+        rows(view, by),
+        lambda group: _estimate(view.value(metric, group, at), form),
+        columns,
+        (title, "Estimate (95% CI)"),
+        _NULLS.get(metric, view.value(metric, at=at).estimate),
+        None if metric == "oe_ratio" else form.scale,
+    )
+
+
+def predicted_minus_observed(
+    result: Result | View,
+    ax: Axes,
+    *,
+    model: str | None = None,
+    horizon: float | None = None,
+    by: str | Sequence[str] | None = None,
+) -> Axes:
+    """Mean predicted minus observed risk in each group. Above zero, the model over-predicts."""
+    view, metric = choose(result, model, horizon), "predicted_minus_observed"
+    columns: Columns = {
+        "Predicted\nrisk (%)": lambda group: view.point("expected_risk", group),
+        "Observed\nrisk (%)": lambda group: view.point("observed_risk", group),
+    }
+    return _draw(
+        ax,
+        rows(view, by),
+        lambda group: _estimate(view.value(metric, group), view.format(metric)),
+        columns,
+        ("Predicted minus observed (percentage points)", "Difference (95% CI)"),
+        0,
+        100,
+    )
+
+
+def parity(
+    result: Result | View,
+    ax: Axes,
+    metric: str = "oe_ratio",
+    *,
+    model: str | None = None,
+    horizon: float | None = None,
+    by: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+) -> Axes:
+    """Each group's rate or O/E as a ratio to its reference's, beside the groups' base rates."""
+    view = choose(result, model, horizon)
+    at, band = _threshold_for(view, metric, threshold), view.settings["parity_band"]
+    if METRICS[metric].parity != "ratio":
+        choices = ", ".join(name for name, one in METRICS.items() if one.parity == "ratio")
+        raise InputError(f"'{metric}' has no parity ratio. Choose from: {choices}.")
+
+    def point(group: Group) -> _Point:
+        if group.is_reference:
+            return _Point(Value(), "reference")
+        ratio, _, verdict = view.contrast(metric, group, at)
+        return _Point(ratio, ratio.cell(RATIO), verdict == "not_met")
+
+    short = {"oe_ratio": "O/E", "tpr": "Sensitivity\n(%)", "fpr": "FPR (%)"}
+    columns: Columns = {
+        "Observed\nrisk (%)": lambda group: view.point("observed_risk", group),
+        short.get(metric, "Rate (%)"): lambda group: view.point(metric, group, at),
+    }
+    name = "O/E" if metric == "oe_ratio" else METRICS[metric].label
+    titles = (f"{name}, ratio to the reference", "Ratio (95% CI)")
+    return _draw(ax, rows(view, by, False), point, columns, titles, 1, None, (band, 1 / band))

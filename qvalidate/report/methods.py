@@ -1,0 +1,242 @@
+"""The methods, written from the settings that were used, with numbered references."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.report import cautions, text
+from qvalidate.report.content import Lead, Section
+from qvalidate.report.text import listed, sentences
+from qvalidate.report.view import View
+from qvalidate.validation.parity import MIN_EVENTS_TO_TEST
+from qvalidate.validation.recalibration import FOLDS
+
+_IMPUTERS = {
+    "pmm": "predictive mean matching with five donors for numbers",
+    "logistic": "logistic regression for binary variables",
+    "multinomial": "multinomial regression for categories",
+}
+
+
+def _cite(key: str) -> str:
+    # Labels lose their control codes, so nobody's text can be taken for a citation.
+    return f"\0{key}\0"
+
+
+def _names(names: Sequence[str]) -> str:
+    return listed((text.mid_sentence(text.column_title(name)) for name in names), 50)
+
+
+def _models(views: Sequence[View], references: dict[str, str]) -> Iterator[object]:
+    for view in views:
+        model = view.model
+        how = {
+            "equation": f"Risks were calculated from the equation {view.title}",
+            "column": f"Risks were taken as given from the column “{view.title}”",
+            "fitted": f"Risks were predicted by the fitted model “{view.title}”",
+        }[model["kind"]]
+        paper = [key for key in references if model["title"].startswith(key)]
+        outcome = text.label(model["outcome"]) or f"the event in “{text.label(model['event'])}”"
+        horizons = listed(f"{horizon:g}" for horizon in model["horizons"])
+        years = f" within {horizons} year{'' if horizons == '1' else 's'}" if horizons else ""
+        cited = _cite(paper[0]) if paper and model["kind"] == "equation" else ""
+        yield f"{how}{cited} and compared with {outcome}{years}."
+        if reasons := list(view.table("flow")["reason"].iloc[1:]):
+            criteria = "; ".join(text.mid_sentence(text.label(reason)) for reason in reasons)
+            yield f"People were excluded for: {criteria}."
+    yield cautions.assumptions(views[0].result.run)
+
+
+def _missing_data(views: Sequence[View]) -> list[object]:
+    settings, timed = views[0].settings, any(not view.binary for view in views)
+    imputed = {name: how for view in views for name, how in view.model["imputed"].items()}
+    if settings["complete_cases"]:
+        return ["Only people with every predictor were analysed, and nothing was imputed."]
+    if not imputed:
+        return ["No eligible person lacked a model's input, so nothing was imputed."]
+    ways = [words for how, words in _IMPUTERS.items() if how in imputed.values()]
+    in_r = settings["imputer"] == "r"
+    outcome = (
+        "the event indicators and Nelson-Aalen cumulative hazards of the outcome and of any "
+        f"competing event{_cite('white')}"
+        if timed
+        else "the outcome"
+    )
+    return [
+        "Missing predictors were imputed after the exclusions, by chained equations"
+        f"{' in the R package mice' if in_r else ''}{_cite('mice')} "
+        f"({text.counted(settings['imputations'], 'data set')}, "
+        f"{text.counted(settings['iterations'], 'iteration')}, seed {settings['seed']})"
+        + (f", with {listed(ways)}." if ways else "."),
+        f"The imputation models held the predictors and {outcome}"
+        + (
+            ", with the subgroup attributes and their interactions with the outcome, so that "
+            "imputation does not hide differences between groups."
+            if settings["by"]
+            else "."
+        ),
+        "hba1c" in imputed
+        and "Missing HbA1c was therefore imputed from eligible people only, and nobody was "
+        "excluded on an imputed value.",
+        "Outcomes were never imputed.",
+        "Each measure was calculated in each completed data set and pooled by Rubin's rules"
+        f"{_cite('rubin')} on the scale of its interval, with small-sample degrees of freedom"
+        f"{_cite('barnard')}."
+        if settings["imputations"] > 1
+        else "With one data set, the intervals leave out the uncertainty due to imputation.",
+    ]
+
+
+def censoring(view: View) -> str:
+    covariates = _names(view.settings["censoring_covariate"])
+    return {
+        "marginal": "Censoring weights came from the reverse Kaplan-Meier estimate in each group, "
+        "which assumes that censoring is independent of risk there. Standard errors allow for the "
+        "estimation of these weights.",
+        "strata": f"Censoring weights came from reverse Kaplan-Meier estimates within strata of "
+        f"{covariates}, in each group. All standard errors treat these weights as known, which is "
+        "usually slightly conservative.",
+        "cox": f"Censoring weights came from a Cox model of censoring on {covariates}, with its "
+        "baseline estimated in each group. All standard errors treat these weights as known, "
+        "which is usually slightly conservative.",
+    }[view.model["censoring"]]
+
+
+def _observed_risk(views: Sequence[View]) -> list[object]:
+    timed = [view for view in views if not view.binary]
+    weights = views[0].settings["weights"]
+    weighted = f"the censoring-weighted Kaplan-Meier estimate{_cite('geskus')}"
+    plain = f"the Aalen-Johansen estimate{_cite('aalen')}"
+    return [
+        len(timed) < len(views) and "For a binary outcome, observed risk was the proportion.",
+        timed
+        and "Observed risk was the cumulative incidence allowing for competing events, from "
+        + (
+            f"{weighted}, with {plain} shown beside it."
+            if views[0].settings["censoring_covariate"]
+            else f"{plain}, checked in every group against {weighted}."
+        ),
+        *dict.fromkeys(map(censoring, timed)),
+        weights
+        and f"Estimates used the case weights in “{text.label(weights)}”, which standard errors "
+        "treat as known sampling weights, with no allowance for clusters or strata. Counts and "
+        "baseline characteristics are unweighted.",
+    ]
+
+
+def _performance(views: Sequence[View]) -> list[object]:
+    timed, extra = any(not view.binary for view in views), views[0].settings["extra_metric"]
+    regressions = [
+        words
+        for words, applies in (
+            (f"pseudo-values with a complementary log-log link{_cite('geloven')}", timed),
+            ("a binary outcome with a logit link", any(view.binary for view in views)),
+        )
+        if applies
+    ]
+    thresholds = sorted({at for view in views for at in view.thresholds})
+    return [
+        "Calibration was assessed by the ratio of observed to expected risk; by the intercept "
+        f"(with the slope held at 1) and the slope, from regression of {' or of '.join(regressions)}; "
+        "in up to ten equal groups of predicted risk, with their mean absolute error (ECE); and by "
+        f"a restricted cubic spline curve, with its mean absolute error (ICI){_cite('austin')}.",
+        f"No slope or curve was fitted to fewer than {MIN_EVENTS} events.",
+        f"Discrimination was measured by the censoring-weighted AUC{_cite('blanche')}, with "
+        f"competing events as non-cases, and C-index{_cite('wolbers')}, and overall accuracy by "
+        f"the weighted Brier score{_cite('gerds')} and its scaled form."
+        if timed
+        else "Discrimination was measured by the AUC, and overall accuracy by the Brier score "
+        "and its scaled form.",
+        timed
+        and "harrell_c" in extra
+        and f"Harrell's C{_cite('harrell')} censors competing events.",
+        timed
+        and "royston_d" in extra
+        and f"Royston's D and R²{_cite('royston')} censor competing events.",
+        f"Net benefit{_cite('vickers')} was compared with treating everyone and treating nobody.",
+        thresholds
+        and "Error rates count people as flagged when their risk is at or above the threshold "
+        f"({listed(map(text.percentage, thresholds))}).",
+        "Standard errors came from influence functions. Intervals are 95% and pointwise, and for "
+        "risks, rates and ratios were formed on the logit or log scale; rates of exactly 0 or 1 "
+        "have Wilson intervals, and an observed risk of 0 has an exact upper limit.",
+    ]
+
+
+def _subgroups(views: Sequence[View]) -> list[object]:
+    settings = views[0].settings
+    band = settings["parity_band"]
+    if not settings["by"]:
+        return []
+    return [
+        f"Every measure was estimated within each group of {_names(settings['by'])}; people with "
+        "no value formed a group of their own.",
+        "Each group was compared with its reference group by ratios for O/E and the rates, and by "
+        "differences for other measures.",
+        f"Parity was met if the ratio's interval lay within {band:.3g} to {1 / band:.3g}, not met "
+        "if it lay wholly outside, and otherwise inconclusive.",
+        any(view.thresholds for view in views)
+        and "Error rates are shown beside base rates, since a calibrated model cannot in general "
+        f"equalise them between groups whose base rates differ{_cite('chouldechova')}.",
+        f"Heterogeneity among groups with at least {MIN_EVENTS_TO_TEST} events was tested by "
+        f"Cochran's Q, with Holm's correction{_cite('holm')} within each model and horizon.",
+    ]
+
+
+def _updating(views: Sequence[View]) -> list[object]:
+    settings, result = views[0].settings, views[0].result
+    what = "intercept and slope were" if settings["recalibrate"] == "slope" else "intercept was"
+    where = settings["recalibrate_by"]
+    return [
+        not result.comparison.empty
+        and "Models of one outcome were compared by paired differences in the people eligible "
+        "for both"
+        + (
+            f"; for the AUC of a binary outcome this is DeLong's test{_cite('delong')}."
+            if any(view.binary for view in views) and not settings["weights"]
+            else "."
+        ),
+        settings["recalibrate"]
+        and f"For recalibration the {what} refitted"
+        f"{f' in each group of {_names([where])}' if where else ''}. Performance afterwards was "
+        f"estimated by {FOLDS}-fold cross-validation; its intervals treat the cross-validated "
+        "risks as fixed.",
+    ]
+
+
+def section(views: Sequence[View]) -> Section:
+    source = files("qvalidate.report").joinpath("references.toml")
+    references = tomllib.loads(source.read_text(encoding="utf-8"))
+    fitted = [view for view in views if view.is_main and "based_on" not in view.model]
+    run = views[0].result.run
+    software = [
+        f"Analyses used qvalidate {run['versions']['qvalidate']} in Python "
+        f"{run['versions']['python']}.",
+        cautions.r_check(run),
+        run["settings"]["min_count"] > 1
+        and f"Counts of fewer than {run['settings']['min_count']} people were withheld.",
+        f"The items of TRIPOD+AI{_cite('tripod')} that this report supplies are listed below.",
+    ]
+    paragraphs = {
+        "Models and participants.": list(_models(fitted, references)),
+        "Missing data.": _missing_data(fitted),
+        "Observed risk.": _observed_risk(fitted),
+        "Performance.": _performance(fitted),
+        "Subgroups.": _subgroups(fitted),
+        "Comparison and updating.": _updating(fitted),
+        "Software and reporting.": software,
+    }
+    numbers: dict[str, int] = {}
+
+    def number(match: re.Match[str]) -> str:
+        return f"{text.NO_BREAK}[{numbers.setdefault(match[1], len(numbers) + 1)}]"
+
+    written = [
+        Lead(lead, re.sub("\0(.+?)\0", number, words))
+        for lead, parts in paragraphs.items()
+        if (words := sentences(parts))
+    ]
+    cited = [f"{at}. {references[key]}" for key, at in numbers.items()]
+    return Section("Methods", written, subsections=[Section("References", cited)])

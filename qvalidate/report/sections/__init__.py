@@ -1,0 +1,45 @@
+"""The sections of a validation's report, in order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from qvalidate.report import methods, text
+from qvalidate.report.content import Section
+from qvalidate.report.sections import alternatives, data, performance, record
+from qvalidate.report.summary import overview
+from qvalidate.report.view import View, views
+from qvalidate.validation.result import Result
+
+
+def _model(view: View) -> Section:
+    """What a model shares with its other horizons and its recalibrated form is shown once."""
+    original = "based_on" not in view.model
+    parts = [
+        data.participants(view) if original and view.is_main else None,
+        alternatives.recalibration(view) if not original else None,
+        performance.overall(view),
+        performance.subgroups(view),
+        performance.parity(view),
+        data.follow_up(view) if original else None,
+        data.missing_data(view) if original and view.is_main else None,
+    ]
+    return Section(view.name, subsections=[part for part in parts if part])
+
+
+def contents(result: Result, extra: Sequence[Section]) -> tuple[str, str, list[Section]]:
+    """The title, subtitle and sections."""
+    shown, run = views(result), result.run
+    titles = [view.title for view in shown if view.is_main and "based_on" not in view.model]
+    how = methods.section(shown)
+    sections = [
+        overview(shown),
+        *map(_model, sorted(shown, key=lambda view: not view.is_main)),
+        alternatives.comparison(shown),
+        *extra,
+        replace(how, subsections=[*how.subsections, record.tripod(shown)]),
+        record.provenance(run),
+    ]
+    subtitle = (
+        f"Data: {text.label(run['input']['name'])} · qvalidate {run['versions']['qvalidate']}"
+    )
+    return f"Validation of {text.listed(titles, 4)}", subtitle, [one for one in sections if one]

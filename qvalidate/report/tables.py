@@ -1,0 +1,250 @@
+"""Tables of performance, overall and by group, with their cells as text."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.report import text
+from qvalidate.report.content import Lead, Table, Text
+from qvalidate.report.text import PER_THOUSAND, RATIO, WITHHELD
+from qvalidate.report.view import Group, View, records
+from qvalidate.validation.catalogue import METRICS
+
+MAX_GROUPS = 40
+HEADING = "heading"
+Columns = Mapping[str, Callable[[Group], Text]]
+
+_SHORT = {
+    "oe_ratio": "O/E",
+    "expected_risk": "Predicted risk",
+    "ici": "ICI",
+    "ece": "ECE",
+    "fpr": "FPR",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "flagged": "Flagged",
+    "calibration_intercept": "Intercept",
+    "calibration_slope": "Slope",
+    "scaled_brier": "Scaled Brier",
+}
+_SPELT_OUT = {
+    "O/E": "observed/expected ratio",
+    "AUC": "area under the ROC curve",
+    "ICI": "integrated calibration index",
+    "ECE": "expected calibration error",
+    "FPR": "false positive rate",
+    "PPV": "positive predictive value",
+    "NPV": "negative predictive value",
+}
+_CALIBRATION = ("observed_risk", "expected_risk", "predicted_minus_observed", "oe_ratio")
+_LINE = ("calibration_intercept", "calibration_slope")
+_ERROR = ("ici", "ici_expected", "ece", "ece_expected")
+_RANKING = ("auc", "c_index", "harrell_c", "royston_d", "royston_r2")
+_ACCURACY = ("brier", "scaled_brier")
+_RATES = ("flagged", "tpr", "tnr", "fpr", "fnr", "ppv", "npv", "accuracy", "f1")
+_BENEFITS = ("net_benefit", "net_benefit_treat_all", "interventions_avoided")
+_DECISIONS = (*_RATES, "tp", "fp", "fn", "tn", *_BENEFITS)
+
+
+def short_title(metric: str) -> str:
+    return _SHORT.get(metric, METRICS[metric].label)
+
+
+def metric_title(view: View, metric: str, short: bool = False) -> str:
+    form = view.format(metric)
+    unit = " (%)" if form.unit else " (per 1000)" if form == PER_THOUSAND else ""
+    return (short_title(metric) if short else METRICS[metric].label) + unit
+
+
+def abbreviations(titles: Iterable[str]) -> str:
+    words = " ".join(titles).split()
+    used = [f"{short}={long}" for short, long in _SPELT_OUT.items() if short in words]
+    return "; ".join(used) + "." if used else ""
+
+
+def from_rows(caption: str, rows: Sequence[Mapping[str, object]], note: str = "") -> list[Table]:
+    """A list of one table, or of none if there are no rows."""
+    if not rows:
+        return []
+    frame = pd.DataFrame(rows, dtype=object)
+    note = text.sentences([note, abbreviations(frame.columns)])
+    return [Table(caption, frame, note, HEADING if HEADING in frame else None)]
+
+
+def _reasons(view: View, metrics: Iterable[str], groups: Iterable[Group]) -> str:
+    """Why cells of these metrics and groups are empty."""
+    values = (
+        view.value(metric, group, at)
+        for group in groups
+        for metric in metrics
+        for at in (None, *view.thresholds[:1])
+    )
+    notes = dict.fromkeys(one.note for one in values if not one and WITHHELD not in one.note)
+    reasons = "; ".join(filter(None, notes))
+    return f"A dash means not estimable ({reasons})." if reasons else ""
+
+
+def overall(view: View) -> list[Table]:
+    blocks: list[tuple[str, Sequence[str], float | None]] = [
+        ("Calibration", (*_CALIBRATION, "naive_km_risk", *_LINE, *_ERROR), None),
+        ("Discrimination and overall accuracy", _RANKING + _ACCURACY, None),
+    ]
+    blocks += [(f"At a threshold of {text.percentage(t)}", _DECISIONS, t) for t in view.thresholds]
+    metrics = view.table("metrics")
+    everyone = metrics[metrics["attribute"] == view.overall.attribute].fillna({"threshold": 0})
+    lost = {(m, at or None): fmi for m, at, fmi in records(everyone, "metric", "threshold", "fmi")}
+    rows = []
+    for heading, names, at in blocks:
+        for name in (name for name in names if name in view.metrics):
+            row = {HEADING: heading, "Measure": metric_title(view, name)}
+            row["Estimate (95% CI)"] = view.cell(name, at=at)
+            if view.model["imputed"]:
+                row["Missing information (%)"] = text.PERCENT.bare(lost[name, at])
+            rows.append(row)
+    note = [
+        not view.binary and "The naive Kaplan-Meier risk treats competing events as censoring.",
+        "ICI and ECE exceed zero by chance, so read each against its value under perfect "
+        "calibration.",
+        view.model["imputed"]
+        and "Missing information is the share of the variance that is due to imputation.",
+        _reasons(view, view.metrics, [view.overall]),
+    ]
+    return from_rows(f"Performance of {view.name} in the whole cohort.", rows, text.sentences(note))
+
+
+def by_group(
+    view: View, caption: str, columns: Columns, note: str = "", everyone: bool = True
+) -> list[Table]:
+    rows, shortened, few = [], False, False
+    for name in [view.overall.attribute] * everyone + view.attributes:
+        groups, total = view.groups(name, MAX_GROUPS), len(view.groups(name))
+        heading = text.column_title(name) if name in view.attributes else ""
+        if len(groups) < total:
+            heading, shortened = f"{heading} ({len(groups)} largest of {total:,} groups)", True
+        for group in groups:
+            few |= group.few_events
+            label = text.label(group.name) + "*" * group.few_events
+            cells = {title: column(group) for title, column in columns.items()}
+            rows.append({HEADING: heading, "Group": label if heading else Lead(label), **cells})
+    notes = [
+        note,
+        few and f"*Fewer than {MIN_EVENTS} events: too few to judge performance.",
+        shortened and "The CSV files hold every group.",
+    ]
+    return from_rows(caption, rows, text.sentences(notes))
+
+
+def counts() -> Columns:
+    return {"People": lambda g: text.count(g.n), "Events": lambda g: text.count(g.events)}
+
+
+def _metrics_by_group(
+    view: View,
+    caption: str,
+    metrics: Sequence[str],
+    first: Columns,
+    at: float | None = None,
+    note: str = "",
+) -> list[Table]:
+    def column(metric: str) -> Callable[[Group], str]:
+        if f"{metric}_expected" not in view.metrics:
+            return lambda group: view.cell(metric, group, at)
+        return lambda group: (
+            view.cell(metric, group)
+            + (f" [{view.point(f'{metric}_expected', group)}]" if view.value(metric, group) else "")
+        )
+
+    present = [metric for metric in metrics if metric in view.metrics]
+    columns = {**first, **{metric_title(view, m, short=True): column(m) for m in present}}
+    groups = (group for name in view.attributes for group in view.groups(name, MAX_GROUPS))
+    notes = ["Values are estimates (95% CI).", note, _reasons(view, present, groups)]
+    return by_group(view, caption, columns, text.sentences(notes))
+
+
+def _base_rate(view: View) -> Columns:
+    return {"Observed risk (%)": lambda group: view.point("observed_risk", group)}
+
+
+def performance(view: View) -> list[Table]:
+    by_chance = "In square brackets is the value expected under perfect calibration."
+    risks = ("observed_risk", "expected_risk", "oe_ratio")
+    return [
+        *_metrics_by_group(view, f"Risk by group: {view.name}.", risks, counts()),
+        *_metrics_by_group(
+            view, f"Calibration by group: {view.name}.", (*_LINE, "ici", "ece"), {}, note=by_chance
+        ),
+        *_metrics_by_group(
+            view, f"Discrimination and accuracy by group: {view.name}.", _RANKING + _ACCURACY, {}
+        ),
+    ]
+
+
+def decisions(view: View, at: float) -> list[Table]:
+    caption = f"Decisions by group at a threshold of {text.percentage(at)}: {view.name}."
+    metrics = ("flagged", "tpr", "fpr", "ppv", "npv", "net_benefit")
+    return _metrics_by_group(view, caption, metrics, _base_rate(view), at)
+
+
+def parity(view: View, at: float | None) -> list[Table]:
+    def ratio(metric: str, at: float | None) -> Callable[[Group], Text]:
+        def cell(group: Group) -> Text:
+            if group.is_reference:
+                return "reference"
+            value, _, verdict = view.contrast(metric, group, at)
+            if verdict == "not_met":
+                return Lead(f"{value.cell(RATIO)}\nclear gap")
+            words = {"met": "\nwithin band", "inconclusive": "\ninconclusive"}
+            return value.cell(RATIO) + words.get(verdict, "")
+
+        return cell
+
+    def auc(group: Group) -> str:
+        gap = view.contrast("auc", group).difference
+        return "reference" if group.is_reference else gap.cell(view.format("auc"))
+
+    columns = {**_base_rate(view), "O/E ratio": ratio("oe_ratio", None)}
+    for metric in ("flagged", "tpr", "fpr", "ppv") if at else ():
+        columns[f"{short_title(metric)} ratio"] = ratio(metric, at)
+    band = view.settings["parity_band"]
+    note = (
+        "Values are the group's measure divided by the reference group's, or for AUC minus it "
+        f"(95% CI). Clear gap: the interval is wholly outside {band:.3g} to {1 / band:.3g}. Within "
+        "band: it is wholly inside. A dash means not estimable. parity.csv has the other "
+        "rates, and a difference beside every ratio."
+    )
+    where = f" at a threshold of {text.percentage(at)}" if at else ""
+    caption = f"Parity with each reference group{where}: {view.name}."
+    return by_group(view, caption, {**columns, "AUC difference": auc}, note, everyone=False)
+
+
+def heterogeneity(view: View, thresholds: Sequence[float]) -> list[Table]:
+    rows: dict[str, dict[str, object]] = {}
+    columns = ("attribute", "metric", "threshold", "p_adjusted", "note")
+    for name, metric, at, p, note in records(view.table("heterogeneity"), *columns):
+        if pd.isna(at) or at in thresholds:
+            title = short_title(metric)
+            title += "" if pd.isna(at) else f" at {text.percentage(at)}"
+            row = rows.setdefault(name, {"Attribute": text.column_title(name)})
+            row[title] = WITHHELD if pd.isna(p) and WITHHELD in note else text.p_value(p)
+    note = (
+        "P values from Cochran's Q, with Holm's correction for all of this model's tests. A large "
+        "value does not show that groups are alike. A dash means that fewer than two groups could "
+        "be tested."
+    )
+    caption = f"Tests of heterogeneity between groups: {view.name}."
+    return from_rows(caption, list(rows.values()), note)
+
+
+def headline(views: Sequence[View]) -> list[Table]:
+    metrics = ("expected_risk", "observed_risk", "oe_ratio", "calibration_slope", "auc")
+    rows = [
+        {"Model": view.name}
+        | {title: column(view.overall) for title, column in counts().items()}
+        | {
+            metric_title(view, m, short=True): (view.point if m == metrics[0] else view.cell)(m)
+            for m in metrics
+        }
+        for view in views
+    ]
+    return from_rows("Main results (95% CI).", rows)

@@ -1,0 +1,204 @@
+"""One model at one horizon: its part of each table, arranged for quick look-up."""
+
+from functools import cached_property
+from math import isnan
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.errors import InputError
+from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.report import text
+from qvalidate.report.text import PER_THOUSAND, PERCENT, RATIO, Format, Value
+from qvalidate.validation.groups import OVERALL
+from qvalidate.validation.result import Result
+from qvalidate.validation.sources import DEFAULT_HORIZON
+
+_RISKS = ("_risk", "ici", "ici_expected", "ece", "ece_expected")
+_FORMATS = {
+    **dict.fromkeys(("tpr", "fnr", "fpr", "tnr", "ppv", "npv", "flagged", "accuracy"), PERCENT),
+    **dict.fromkeys(("tp", "fp", "fn", "tn", "interventions_avoided"), PER_THOUSAND),
+    **dict.fromkeys(("net_benefit", "net_benefit_treat_all"), PER_THOUSAND),
+    **dict.fromkeys(("oe_ratio", "calibration_intercept", "calibration_slope", "royston_d"), RATIO),
+    **dict.fromkeys(("scaled_brier", "royston_r2"), PERCENT),
+    "brier": Format(4),
+}
+
+
+class Group(NamedTuple):
+    attribute: str
+    label: str
+    reference: str
+    n: float
+    events: float
+    note: str
+
+    @property
+    def is_reference(self) -> bool:
+        return self.label == self.reference
+
+    @property
+    def few_events(self) -> bool:
+        """A withheld count is not called few, since that would say something about it."""
+        return self.events < MIN_EVENTS
+
+    @property
+    def name(self) -> str:
+        return "Everyone" if self.attribute == OVERALL else self.label
+
+
+class Contrast(NamedTuple):
+    """A group against its reference."""
+
+    ratio: Value = Value()
+    difference: Value = Value()
+    verdict: str = ""
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    """Nullable numbers as floats, and a `note` in every row."""
+    nullable = [
+        name for name, t in table.dtypes.items() if t.kind in "iuf" and hasattr(t, "na_value")
+    ]
+    table = table.astype(dict.fromkeys(nullable, float)) if nullable else table
+    return table.assign(note=table["note"].fillna("") if "note" in table else "")
+
+
+def records(table: pd.DataFrame, *columns: str) -> zip:
+    """Rows as tuples of Python values, which is several times quicker than `itertuples`."""
+    return zip(*(table[name].tolist() for name in columns), strict=True)
+
+
+def _key(threshold: float) -> float | None:
+    return None if isnan(threshold) else threshold
+
+
+class View:
+    def __init__(self, result: Result, model: dict[str, Any], horizon: float | None) -> None:
+        self.result, self.model, self.horizon = result, model, horizon
+        self.settings: dict[str, Any] = result.run["settings"]
+        self.title = text.label(model["title"], 60)
+        self.thresholds: list[float] = model["thresholds"]
+        self.binary = not model["time"]
+        self.years = "" if horizon is None else f"{horizon:g} year{'' if horizon == 1 else 's'}"
+        self.risk = "risk" if horizon is None else f"{horizon:g}-year risk"
+        self.is_main = horizon == _main_horizon(model)
+        self.name = self.title + (f" at {self.years}" if len(model["horizons"]) > 1 else "")
+        self._tables: dict[str, pd.DataFrame] = {}
+        self._positions: dict[str, dict[Any, np.ndarray]] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            table = getattr(self.result, name)
+            kept = table["model"] == self.model["name"]
+            if "horizon" in table and self.horizon is not None:
+                kept &= table["horizon"] == self.horizon
+            self._tables[name] = _plain(table[kept])
+        return self._tables[name]
+
+    def series(self, name: str, group: Group, *columns: str) -> np.ndarray:
+        """One group's columns of a table, by (column, row), where the first two have values."""
+        table = self.table(name)
+        if name not in self._positions:
+            self._positions[name] = table.groupby(["attribute", "group"], sort=False).indices
+        rows = self._positions[name].get((group.attribute, group.label), [])
+        values = np.array([table[column].to_numpy(float)[rows] for column in columns])
+        return values[:, ~np.isnan(values[:2]).any(axis=0)]
+
+    @cached_property
+    def _groups(self) -> dict[str, list[Group]]:
+        groups: dict[str, list[Group]] = {}
+        for row in records(self.table("groups"), "attribute", "group", *Group._fields[2:]):
+            groups.setdefault(row[0], []).append(Group(*row))
+        return groups
+
+    @property
+    def overall(self) -> Group:
+        return self._groups[OVERALL][0]
+
+    @property
+    def attributes(self) -> list[str]:
+        return [name for name in self._groups if name != OVERALL]
+
+    def groups(self, attribute: str, most: int | None = None) -> list[Group]:
+        """In their own order. Past `most`, those kept are the reference and the largest."""
+        if attribute not in self._groups:
+            choices = ", ".join(self.attributes) or "none"
+            raise InputError(f"The result has no attribute '{attribute}'. It has: {choices}.")
+        groups = self._groups[attribute]
+        if most is None or len(groups) <= most:
+            return groups
+        sizes = np.nan_to_num([g.n if self.value("observed_risk", g) else 0 for g in groups])
+        order = np.lexsort((-sizes, [not group.is_reference for group in groups]))
+        return [groups[at] for at in sorted(order[:most])]
+
+    @cached_property
+    def _values(self) -> dict[tuple, Value]:
+        rows = records(self.table("metrics"), *_KEY, *Value._fields)
+        return {(*row[:3], _key(row[3])): Value(*row[4:]) for row in rows}
+
+    @cached_property
+    def _contrasts(self) -> dict[tuple, tuple]:
+        columns = ["ratio", "lower", "upper", "difference", "difference_lower", "difference_upper"]
+        rows = records(self.table("parity"), *_KEY, *columns, "verdict", "note")
+        return {(*row[:3], _key(row[3])): row[4:] for row in rows}
+
+    @cached_property
+    def metrics(self) -> set[str]:
+        return set(self.table("metrics")["metric"].unique())
+
+    def value(self, metric: str, group: Group | None = None, at: float | None = None) -> Value:
+        """A metric of a group, or of everyone; `at` is its threshold, if it has one."""
+        group = group or self.overall
+        return self._values.get((group.attribute, group.label, metric, at), Value())
+
+    def contrast(self, metric: str, group: Group, at: float | None = None) -> Contrast:
+        row = self._contrasts.get((group.attribute, group.label, metric, at))
+        if row is None:
+            return Contrast()
+        *numbers, verdict, note = row
+        ratio, difference = (Value._make([*ends, note]) for ends in (numbers[:3], numbers[3:]))
+        return Contrast(ratio, difference, verdict if isinstance(verdict, str) else "")
+
+    def format(self, metric: str) -> Format:
+        if metric.endswith(_RISKS) or metric == "predicted_minus_observed":
+            return Format(2 if self.value("observed_risk").estimate < 0.1 else 1, 100, "%")
+        return _FORMATS.get(metric, Format(3))
+
+    def cell(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
+        return self.value(metric, group, at).cell(self.format(metric))
+
+    def point(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
+        return self.value(metric, group, at).point(self.format(metric))
+
+    def phrase(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
+        return self.value(metric, group, at).phrase(self.format(metric))
+
+
+_KEY = ("attribute", "group", "metric", "threshold")
+
+
+def _main_horizon(model: dict[str, Any]) -> float | None:
+    horizons = model["horizons"]
+    return DEFAULT_HORIZON if DEFAULT_HORIZON in horizons else max(horizons, default=None)
+
+
+def views(result: Result) -> list[View]:
+    """Each model at each of its horizons."""
+    models = result.run["models"]
+    return [View(result, model, h) for model in models for h in model["horizons"] or [None]]
+
+
+def choose(source: Result | View, model: str | None = None, horizon: float | None = None) -> View:
+    """One model, which need not be named if it is alone; by default at 10 years or its longest."""
+    if isinstance(source, View):
+        return source
+    models = {one["name"]: one for one in source.run["models"]}
+    if model not in models and (model is not None or len(models) > 1):
+        raise InputError(f"Choose a model with model=, from: {', '.join(models)}.")
+    chosen = models[model or next(iter(models))]
+    if horizon is not None and horizon not in chosen["horizons"]:
+        horizons = ", ".join(f"{one:g}" for one in chosen["horizons"]) or "none"
+        raise InputError(f"{chosen['name']} has no horizon {horizon!r}. It has: {horizons}.")
+    return View(source, chosen, horizon or _main_horizon(chosen))
