@@ -45,12 +45,17 @@ def _known(value: float | None) -> bool:
 
 
 def compare(ours: Answer, theirs: Answer, tolerances: Mapping[str, Tolerance]) -> Agreement:
-    """Compare every figure of theirs that is of a listed kind. One that either side lacks fails."""
+    """Compare every figure of theirs that is of a listed kind.
+
+    A figure that either side lacks fails, unless a report withheld it as a small count.
+    """
     used: dict[str, float] = {}
     for name, other in theirs.items():
         if not (tolerance := tolerances.get(name.rpartition("/")[2])):
             continue
         figure = ours.get(name, {})
+        if figure.get("withheld") or other.get("withheld"):
+            continue
         if not (_known(figure.get("value")) and _known(other["value"])):
             return Agreement(False, f"one side has no value for {name}")
         gap = abs(figure["value"] - other["value"])

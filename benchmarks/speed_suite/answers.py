@@ -47,6 +47,7 @@ def metrics(table: pd.DataFrame) -> dict[str, Any]:
         f"{row.model}/{row.attribute}/{row.group}/{row.metric}": {
             "value": row.estimate,
             "se": row.se,
+            "withheld": "withheld" in str(row.note),
         }
         for row in table[table["metric"].isin(_COMPARED)].itertuples()
     }

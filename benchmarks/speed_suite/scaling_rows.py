@@ -61,7 +61,7 @@ def fifty_imputations(bench: Bench) -> Iterator[Row]:
         ours,
         f"The limit is the plain run's peak, plus 8 bytes for each of {gaps:,} gaps in each extra "
         "data set.",
-        f"at most {limit:.2f} GB",
+        f"at most {limit:.3f} GB",
         ours.peak_gb <= limit,
         "the plain run",
         plain,

@@ -75,8 +75,8 @@ class Row:
             ),
             self.target,
             words[self.met],
-            f"{self.ours.peak_gb:.2f}",
-            f"{other.peak_gb:.2f}" if other else "",
+            f"{self.ours.peak_gb:.3f}",
+            f"{other.peak_gb:.3f}" if other else "",
             words[self.agreement.agrees if self.agreement else None],
         ]
         return f"| {' | '.join(cells)} |"
