@@ -29,13 +29,15 @@ def association(frame, group):
     return rows.x[rows.event == 1].mean() - rows.x[rows.event != 1].mean()
 
 
-@pytest.mark.parametrize(("minority", "noise"), [(300, 0.12), (2000, 0.05)])
+@pytest.mark.parametrize(("minority", "noise"), [(300, 0.1), (2000, 0.05)])
 def test_a_minoritys_weaker_association_is_not_pulled_to_the_majoritys(minority, noise):
     errors, naive = [], []
     for seed in range(20):
         full, gaps = cohort(8000, minority, seed)
         table = full.assign(x=full.x.mask(gaps))
-        completed = list(qv.impute(table, by="group", imputations=2, iterations=1, **OUTCOME))
+        completed = list(
+            qv.impute(table, by="group", imputations=2, iterations=1, seed=seed, **OUTCOME)
+        )
         errors.append(
             [
                 np.mean([association(frame, g) for frame in completed]) - association(full, g)
@@ -44,7 +46,7 @@ def test_a_minoritys_weaker_association_is_not_pulled_to_the_majoritys(minority,
         )
         blind = qv.impute(table, imputations=1, iterations=1, **OUTCOME)[0]
         naive.append(association(blind, "minority") - association(full, "minority"))
-    # The gap between the groups is about 0.75.
+    # The gap between the groups is about 0.85.
     np.testing.assert_allclose(np.mean(errors, axis=0), 0, atol=noise)
     assert np.mean(naive) > 0.25
 
@@ -71,7 +73,9 @@ def test_intervals_for_a_mean_cover(kind):
         z = random.normal(size=300)
         x = z + random.normal(size=300) if kind == "number" else random.random(300) < expit(z)
         x = pd.Series(1.0 * x).mask(random.random(300) < expit(0.5 + z / 2))
-        completed = [f.x for f in qv.impute(pd.DataFrame({"z": z, "x": x}), iterations=1, jobs=1)]
+        completed = [
+            f.x for f in qv.impute(pd.DataFrame({"z": z, "x": x}), iterations=1, seed=seed)
+        ]
         pooled = qv.pool([x.mean() for x in completed], [x.var() / 300 for x in completed])
         covered.append(pooled.lower < (0 if kind == "number" else 0.5) < pooled.upper)
     assert 0.9 <= np.mean(covered) < 1
