@@ -90,16 +90,16 @@ def evaluate(
     risks: Mapping[str, np.ndarray],
     options: Options,
     *,
-    y: np.ndarray | None = None,
+    level: int = 1,
     among: tuple[str, np.ndarray] | None = None,
 ) -> Result:
-    """Validate risks of `y`. `among` gives why the rest are left out, and the rows that are not."""
-    y = sample.y if y is None else y
-    table, excluded = sample.frame.assign(**{_EVENT: y.astype(int)}), dict(sample.excluded)
+    """Validate risks of one class. `among` is why some are left out, and the rows that are not."""
+    y, event = sample.y == level, f"{sample.target} = {sample.classes[level]}"
+    table, excluded = sample.frame.assign(**{event: y.astype(int)}), dict(sample.excluded)
     if among:
         table = table.iloc[among[1]]
         excluded[among[0]] = len(y) - len(table)
-    result = validate(table.assign(**risks), risk=list(risks), event=_EVENT, **options.audit())
+    result = validate(table.assign(**risks), risk=list(risks), event=event, **options.audit())
 
     counts = np.array([0, *excluded.values()])
     flow = pd.DataFrame(
@@ -127,7 +127,9 @@ def combine(
         "notes": [*([SYNTHETIC] if table is None else []), *notes],
         "study": settings | {"threshold": thresholds[len(thresholds) // 2]},
     }
-    if isinstance(table, str | PathLike):
+    if table is None:
+        run["input"] = run["input"] | {"name": "synthetic example"}
+    elif isinstance(table, str | PathLike):
         run["input"] = describe_input(table, None)  # type: ignore[arg-type]
     parts = {name: [result.tables[name] for result in results] for name in results[0].tables}
     return assemble(parts, run)

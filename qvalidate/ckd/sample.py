@@ -18,6 +18,7 @@ class Sample:
 
     frame: pd.DataFrame
     predictors: pd.DataFrame
+    target: str
     y: np.ndarray
     classes: list[str]
     excluded: dict[str, int]
@@ -81,6 +82,7 @@ def draw_sample(
     return Sample(
         frame=frame,
         predictors=typed_predictors(frame.drop(columns=[target, *roles, *reasons])),
+        target=target,
         y=outcome.codes[keep].astype(int),
         classes=list(outcome.categories),
         excluded={"Duplicate row": int(repeats.sum()), "Outcome missing": int(unknown.sum())},

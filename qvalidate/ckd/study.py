@@ -1,19 +1,29 @@
 """What a study returns, and how it is saved."""
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pandas as pd
 
-from qvalidate import report
 from qvalidate.ckd import disclosure, individuals
 from qvalidate.ckd.model import KidneyModel
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, atomic_folder, check_folder
+from qvalidate.report import Section, Table, text, write_page
 from qvalidate.report.disclosure import protect
+from qvalidate.report.sections import data, performance, record
+from qvalidate.report.store import RECORD, write_csv
+from qvalidate.report.view import choose
+from qvalidate.report.workbook import write_workbook
 from qvalidate.validation import Result
 
 _PACKAGES = {"detect": "detection", "stratify": "tiers", "progression": "networks"}
+# Not every terminal or log can encode these.
+_PLAIN = str.maketrans({text.MINUS: "-", text.DASH: "-", text.NO_BREAK: " "})
 
 
 def _all_metrics(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -21,6 +31,28 @@ def _all_metrics(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         return tables["metrics"]
     both = pd.concat([tables["tier_metrics"], tables["metrics"]], ignore_index=True)
     return both[list(tables["metrics"])]
+
+
+def _audit(result: Result) -> Section:
+    """The core's own sections, for one model; those of every model would bury the study."""
+    view = choose(result, result.run["study"]["audited"])
+    parts = [data.participants(view), performance.overall(view)]
+    return Section(
+        f"Validation of {view.name}",
+        ["The tables beside this page hold the same results for every model."],
+        subsections=list(
+            filter(None, [*parts, performance.subgroups(view), performance.parity(view)])
+        ),
+    )
+
+
+def _write_tables(tables: dict[str, pd.DataFrame], run: dict[str, Any], folder: Path) -> None:
+    layout = {
+        name: {"rows": len(table), "columns": write_csv(table, folder / f"{name}.csv")}
+        for name, table in tables.items()
+    }
+    (folder / RECORD).write_text(json.dumps(run | {"tables": layout}, indent=2), encoding="utf-8")
+    write_workbook(tables, folder / "tables.xlsx")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,21 +78,37 @@ class Study:
 
     def summary(self) -> str:
         """The main figures and warnings as text."""
-        tables = protect(self.result).tables | self._own_tables()
-        table = self._layout().headline(tables, self.result.run["study"]).fillna("-")
-        return "\n".join([table.to_string(index=False), *self.result.run["notes"]])
+        tables = self._safe.tables | self._own_tables()
+        table = self._layout().headline(tables, self.result.run["study"])
+        lines = "\n".join([table.to_string(index=False), "", *self.result.run["notes"]]).rstrip()
+        return lines.translate(_PLAIN)
 
     def save(self, folder: StrPath) -> None:
         """Write the shareable report: no small count, no row about one person, and no model."""
-        layout, own = self._layout(), self._own_tables()
-        tables = protect(self.result).tables | own
-        parts = layout.parts(tables, self.result.run["study"], self.model.scale())
-        own["metrics"] = _all_metrics(tables)
-        report.save(self.result, folder, title=layout.TITLE, sections=parts, tables=own)
+        check_folder(folder)
+        layout, safe, run = self._layout(), self._safe, self._safe.run
+        tables = safe.tables | self._own_tables()
+        findings = Section(
+            "Findings",
+            tables=[Table("Held-out performance (95% CI)", layout.headline(tables, run["study"]))],
+            warnings=run["notes"],
+        )
+        parts = layout.parts(tables, run["study"], self.model.scale())
+        parts = [findings, *parts, _audit(safe), record.provenance(run)]
+        tables["metrics"] = _all_metrics(tables)
+        tables.pop("tier_metrics", None)
+        with atomic_folder(folder) as scratch:
+            _write_tables(tables, run, scratch)
+            subtitle = f"Data: {run['input']['name']} · qvalidate {run['versions']['qvalidate']}"
+            write_page(parts, scratch, title=layout.TITLE, subtitle=subtitle)
 
     def save_individuals(self, folder: StrPath) -> None:
         """Write people's held-out risks, a beeswarm and three people's explanations."""
         individuals.save_held_out(self.model, self.people, self.risks, folder)
+
+    @cached_property
+    def _safe(self) -> Result:
+        return protect(self.result)
 
     def _layout(self) -> ModuleType:
         return import_module(f"qvalidate.ckd.{_PACKAGES[self.result.run['study']['name']]}.report")

@@ -133,6 +133,7 @@ def detect(
         "outer_folds": outer_folds,
         "inner_folds": inner_folds,
         "model": best,
+        "audited": best if calibration == "none" else f"{best}_{calibration}",
         "model_settings": final.best_params_,
     }
     result = combine([result], table, settings, leakage.warnings(screening))

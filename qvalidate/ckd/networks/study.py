@@ -198,4 +198,5 @@ def progression(
         "positive": sample.classes[1],
     }
     settings |= common | {"predictors": list(sample.predictors), "folds": folds, "model": strategy}
+    settings["audited"] = strategy
     return Study(combine(results, table, settings, notes), tables, final, sample.frame, risks)

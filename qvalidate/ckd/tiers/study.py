@@ -190,7 +190,7 @@ def stratify(
             sample,
             {f"{TUNED} {tier}": risks[tier].to_numpy()},
             options,
-            y=sample.y == at,
+            level=at,
             among=("Used for training", first.test),
         )
         for at, tier in enumerate(sample.classes)
@@ -214,6 +214,7 @@ def stratify(
     }
     settings |= {"predictors": list(sample.predictors), "model_settings": first.model.best_params_}
     settings |= {"trials": trials, "repeats": repeats, "folds": folds}
+    settings["audited"] = f"{TUNED} {sample.classes[-1]}"
     first.model.classes_ = np.array(sample.classes)
     result = combine(results, table, settings, notes)
     return Study(result, tables, first.model, sample.frame.iloc[first.test], risks)
