@@ -1,0 +1,177 @@
+"""The index page, which links a study's reports and sets their results side by side."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.report import Figure, Link, Section, Table, text, write_page
+from qvalidate.report.store import write_csv
+from qvalidate.report.view import View, views
+from qvalidate.study.comparison import Results
+from qvalidate.study.job import Job
+from qvalidate.study.plan import MAIN, Study
+from qvalidate.study.subgroups import attribute_folders, caveats, group_folders
+from qvalidate.validation.catalogue import METRICS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INDEX = "index.html"
+
+# One model at one horizon, in each job that has it.
+Views = list[tuple[Job, View]]
+
+_MAX_ROWS_DRAWN = 40
+_DIFFERENCES = (
+    "Each report withholds its own small counts, and this page shows only what they show. "
+    "Differences between reports are not guarded: check them before releasing more than one."
+)
+
+
+def _named(job: Job, **cells: object) -> dict[str, object]:
+    link = Link(job.analysis, f"{job.folder}/report.html")
+    return {"cohort": job.cohort, "Analysis": link, **cells}
+
+
+def _table(caption: str, rows: list[dict[str, object]], note: str = "") -> Table:
+    return Table(caption, pd.DataFrame(rows), note, heading="cohort")
+
+
+def _jobs(study: Study, results: Results) -> Section:
+    finished = {job.folder for job, _ in results}
+    rows = []
+    for job in study.jobs:
+        what = job.description or ("The study's own options" if job.analysis == MAIN else "")
+        row = _named(job, Options=what, Report="Written")
+        if job.folder not in finished:
+            row |= {"Analysis": job.analysis, "Report": "Failed"}
+        rows.append(row)
+    warnings = []
+    if failed := len(study.jobs) - len(finished):
+        warnings.append(f"{failed} of {len(study.jobs)} jobs failed. Run the study to see why.")
+    if synthetic := dict.fromkeys(job.cohort for job in study.jobs if job.origin.synthetic):
+        warnings.append(f"Synthetic data, which describe no real person: {text.listed(synthetic)}.")
+    return Section(
+        "Reports", [_DIFFERENCES], [_table("Analyses of each cohort", rows)], warnings=warnings
+    )
+
+
+def _forest(jobs: Views, metric: str, ax: "Axes") -> None:
+    from qvalidate.report.figures import style
+
+    values = np.array([view.value(metric)[:3] for _, view in jobs], dtype=float).T
+    # The line is at perfect calibration, or else at the first analysis.
+    mark = 1.0 if metric == "oe_ratio" else values[0, 0]
+    reach = np.r_[values.ravel(), mark]
+    if not np.isfinite(values).any():
+        style.nothing(ax, "the values are withheld or cannot be estimated")
+        return
+    low, high = reach[np.isfinite(reach)].min(), reach[np.isfinite(reach)].max()
+    pad, y = 0.08 * (high - low) or 0.05, np.arange(len(jobs))
+    style.open_frame(ax)
+    style.set_axis(ax, "x", (low - pad, high + pad), METRICS[metric].label)
+    ax.set_ylim(len(jobs) - 0.4, -0.6)
+    several = len({job.cohort for job, _ in jobs}) > 1
+    names = [style.fitted(job.name if several else job.analysis, 110) for job, _ in jobs]
+    ax.set_yticks(y, names, parse_math=False)
+    style.line(ax, [mark, mark], ax.get_ylim(), style.GREY, linewidth=0.6)
+    style.strokes(ax, values[1:], [y, y], style.BLUE)
+    style.line(ax, values[0], y, marker="s", linestyle="")
+
+
+def _overall(job: Job, view: View) -> dict[str, object]:
+    counts = {"People": text.count(view.overall.n), "Events": text.count(view.overall.events)}
+    risks = {"Predicted (%)": "expected_risk", "Observed (%)": "observed_risk"}
+    estimates = {"O/E": "oe_ratio", "Calibration slope": "calibration_slope", "AUC": "auc"}
+    return _named(
+        job,
+        **counts,
+        **{title: view.point(metric) for title, metric in risks.items()},
+        **{title: view.cell(metric) for title, metric in estimates.items()},
+    )
+
+
+def _decisions(job: Job, view: View, at: float) -> dict[str, object]:
+    columns = {
+        "Flagged (%)": "flagged",
+        "Sensitivity (%)": "tpr",
+        "Specificity (%)": "tnr",
+        "Net benefit per 1000": "net_benefit",
+    }
+    cells = {title: view.cell(metric, at=at) for title, metric in columns.items()}
+    return _named(job, Threshold=text.percentage(at), **cells)
+
+
+def _parity(job: Job, view: View) -> dict[str, object]:
+    groups = [g for name in view.attributes for g in view.groups(name) if not g.is_reference]
+    verdicts = [view.contrast("oe_ratio", group).verdict for group in groups]
+    apart = (
+        f"{text.column_title(group.attribute)}: {text.in_sentence(group.label)}"
+        for group, verdict in zip(groups, verdicts, strict=True)
+        if verdict == "not_met"
+    )
+    counts = {"Met": "met", "Inconclusive": "inconclusive", "No estimate": ""}
+    cells = {title: verdicts.count(verdict) for title, verdict in counts.items()}
+    return _named(job, **cells, **{"Not met": text.listed(apart, separator="; ") or "none"})
+
+
+def _model(jobs: Views) -> Section:
+    first = jobs[0][1]
+    name = first.title + (f" at {first.years}" if first.years else "")
+    tables = [
+        _table(
+            f"Calibration and discrimination of {name}",
+            [_overall(*pair) for pair in jobs],
+            "O/E is observed over predicted risk. Brackets hold 95% confidence intervals.",
+        ),
+        _table(
+            f"Decisions made with {name}",
+            [_decisions(job, view, at) for job, view in jobs for at in view.thresholds],
+        ),
+        _table(
+            f"Parity of O/E for {name}: the number of groups with each verdict",
+            [_parity(job, view) for job, view in jobs if view.attributes],
+            "Each group is compared with its attribute's reference group.",
+        ),
+    ]
+    drawn = jobs[:_MAX_ROWS_DRAWN]
+    which = "each analysis" if len(drawn) == len(jobs) else f"the first {len(drawn)} analyses"
+    figures = [
+        Figure(
+            f"{METRICS[metric].label} of {name} in {which}, with 95% confidence intervals",
+            partial(_forest, drawn, metric),
+            (1.9, 0.3 + 0.2 * len(drawn)),
+        )
+        for metric in ("oe_ratio", "auc")
+        if len(drawn) > 1
+    ]
+    return Section(name, tables=[table for table in tables if len(table.frame)], figures=figures)
+
+
+def _subgroups(results: Results) -> list[Section]:
+    sections = []
+    for job, result in results:
+        links = [
+            Link(f"{text.column_title(name)}: {text.label(label)}", f"{place}/{group}/report.html")
+            for name, place in attribute_folders(job).items()
+            for label, group in group_folders(result, name).items()
+        ]
+        sections += [Section(job.name, bullets=links)] if links else []
+    return [Section("Pages for subgroups", subsections=sections)] if sections else []
+
+
+def write_index(folder: Path, study: Study, results: Results, summary: pd.DataFrame) -> None:
+    """`results` are the saved ones, so the page can hold nothing that they withhold."""
+    models: dict[tuple[str, float | None], Views] = defaultdict(list)
+    for job, result in results:
+        for view in views(result):
+            models[view.model["name"], view.horizon].append((job, view))
+    sections = [_jobs(study, results), *map(_model, models.values()), *_subgroups(results)]
+    if notes := caveats([result for _, result in results]):
+        sections.append(Section("Notes", bullets=notes))
+    write_csv(summary, folder / "summary.csv")
+    write_page(sections, folder, title=study.title, name=INDEX)

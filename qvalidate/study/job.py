@@ -1,0 +1,171 @@
+"""One job: where its people come from, and its options, checked against the files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from qvalidate.equations.load import BUILT_IN
+from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.imputation import check_settings
+from qvalidate.study.file import Choices, Cohort, resolve
+from qvalidate.ukb.codes import CodeLists
+from qvalidate.ukb.derivation import export_files
+from qvalidate.ukb.options import DeriveOptions
+from qvalidate.ukb.tables import load_tables
+from qvalidate.validation.settings import Settings, explain
+from qvalidate.validation.sources import load_sources
+
+TABLE_OPTIONS = ("fields", "codings", "codelists")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a job's people come from. With `derive`, `files` or the synthetic data are raw."""
+
+    files: tuple[Path, ...]
+    synthetic: int | None
+    derive: DeriveOptions | None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.files, *(_option_files(self.derive) if self.derive else [])]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One analysis of one cohort. `folder` is its report's place within the study's."""
+
+    cohort: str
+    analysis: str
+    description: str
+    folder: str
+    origin: Origin
+    models: tuple[str | Path, ...]
+    settings: Settings
+    subgroup_reports: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.cohort}, {self.analysis}"
+
+    @property
+    def equation_files(self) -> list[Path]:
+        return [model for model in self.models if isinstance(model, Path)]
+
+
+def _option_files(options: DeriveOptions) -> list[Path]:
+    return [*options.withdrawn, *filter(None, (getattr(options, n) for n in TABLE_OPTIONS))]
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems += error.problems
+    except ValidationError as error:
+        problems += explain(error, ())
+
+
+def _existing(paths: list[Path]) -> tuple[Path, ...]:
+    raise_problems([f"There is no file {path}." for path in paths if not path.is_file()])
+    return tuple(paths)
+
+
+class JobChecker:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Many jobs share their code lists.
+        self.check_code_lists = cache(
+            lambda chosen: CodeLists(load_tables(chosen).codelists, chosen)
+        )
+
+    def derive_options(self, given: dict[str, Any]) -> DeriveOptions:
+        paths: dict[str, Any] = {}
+        for name in given.keys() & {"withdrawn", *TABLE_OPTIONS}:
+            if isinstance(value := given[name], str):
+                paths[name] = resolve(value, self.folder)
+            elif isinstance(value, list):
+                paths[name] = [resolve(str(text), self.folder) for text in value]
+        chosen = DeriveOptions(**given | paths)
+        _existing(_option_files(chosen))
+        self.check_code_lists(chosen)
+        return chosen
+
+    def files(self, cohort: Cohort) -> tuple[Path, ...]:
+        if sum(map(bool, [cohort.file, cohort.export, cohort.synthetic])) != 1:
+            raise InputError(
+                "A cohort needs one of file (a table with a row for each person), export (a raw "
+                "UK Biobank export) and synthetic (a number of people), and only one."
+            )
+        if cohort.sheet and not cohort.file:
+            raise InputError("sheet is for a cohort whose file is a workbook. Remove it.")
+        if cohort.file:
+            return _existing([resolve(cohort.file, self.folder)])
+        exports = [resolve(text, self.folder) for text in cohort.export]
+        return _existing(export_files(exports) if exports else [])
+
+    def origin(self, cohort: Cohort, options: dict[str, Any], problems: list[str]) -> Origin:
+        given = {key: value for key, value in options.items() if key in DeriveOptions.model_fields}
+        files, chosen = (), DeriveOptions()
+        with collecting(problems):
+            files = self.files(cohort)
+        if cohort.file and (raw_only := sorted(given.keys() - {"encoding"})):
+            problems.append(
+                f"{raw_only[0]} applies to a raw export, and would change nothing in a cohort "
+                'given by file. Move it to the raw cohort, or limit the analysis: cohorts = "NAME".'
+            )
+        else:
+            with collecting(problems):
+                chosen = self.derive_options(given)
+        if cohort.file:
+            return Origin(files, None, None, cohort.sheet, chosen.encoding)
+        return Origin(files, cohort.synthetic, chosen)
+
+    def model(self, text: str) -> str | Path:
+        if text.lower() in BUILT_IN:
+            return text
+        if (path := resolve(text, self.folder)).is_file():
+            return path
+        raise InputError(
+            f"The model '{text}' is not one of {', '.join(BUILT_IN)}, and there is no file {path}."
+            + suggestion(text.lower(), BUILT_IN)
+        )
+
+    def contents(
+        self, cohort: Cohort, options: dict[str, Any]
+    ) -> tuple[Origin, tuple[str | Path, ...], Settings, tuple[str, ...]]:
+        """What a job does, or one error with everything that is wrong with it."""
+        problems: list[str] = []
+        origin = self.origin(cohort, options, problems)
+        choices, settings, models = None, None, []
+        with collecting(problems):
+            choices = Choices.model_validate(options)
+        for text in choices.model if choices else ():
+            with collecting(problems):
+                models.append(self.model(text))
+        with collecting(problems):
+            settings = Settings(**{k: v for k, v in options.items() if k in Settings.model_fields})
+            check_settings(settings.imputations, settings.iterations, 0, settings.imputer, None)
+        if not settings or not choices:
+            raise_problems(problems)
+        assert settings and choices
+        if len(models) == len(choices.model):
+            with collecting(problems):
+                load_sources(models, settings)
+        wanted = choices.subgroup_reports
+        attributes = settings.by if wanted is True else wanted or ()
+        problems += [
+            f"subgroup_reports names '{name}', which is not in by.{suggestion(name, settings.by)}"
+            for name in attributes
+            if name not in settings.by
+        ]
+        raise_problems(problems)
+        return origin, tuple(models), settings, attributes

@@ -1,0 +1,148 @@
+"""A study's work as tasks. Jobs that need the same step share one task."""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from qvalidate.errors import InputError
+from qvalidate.parallel import thread_map
+from qvalidate.study import steps
+from qvalidate.study.job import Job, Origin
+from qvalidate.study.keys import digest, file_hash, key_for, r_in_use
+from qvalidate.study.plan import Study
+from qvalidate.study.subgroups import write_subgroup_reports
+from qvalidate.study.work import KINDS, Work
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    """`step(folder, threads, *arguments)` fills a folder. `inputs` are the user's files, hashed."""
+
+    key: str
+    label: str = field(compare=False)
+    step: Callable[..., None] = field(compare=False)
+    arguments: tuple[Any, ...] = field(compare=False)
+    needs: "Task | None" = field(default=None, compare=False)
+    inputs: dict[Path, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def stage(self) -> int:
+        return KINDS.index(self.key.partition("-")[0])
+
+    def lineage(self) -> Iterator["Task"]:
+        """This task, the one that it needs, and so on."""
+        yield self
+        yield from self.needs.lineage() if self.needs else ()
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a task failed. The message may hold small counts, so it never goes into a report."""
+
+    message: str
+    bad_input: bool = False
+
+
+@dataclass(frozen=True)
+class JobTasks:
+    cohort: Task
+    report: Task
+    subgroups: dict[str, Task]
+
+    @property
+    def published(self) -> list[Task]:
+        return [self.report, *self.subgroups.values()]
+
+
+def execute(task: Task, work: Work, threads: int) -> Failure | None:
+    """Do a task, in whichever process. Its files appear whole or not at all."""
+    try:
+        with work.adding(task.key) as folder:
+            task.step(folder, threads, *task.arguments)
+            for path, planned in task.inputs.items():
+                if file_hash(path) != planned:
+                    raise InputError(f"{path} changed during the run. Run the study again.")
+    except (InputError, OSError) as error:
+        return Failure(str(error), isinstance(error, InputError))
+    except MemoryError:
+        return Failure("There was not enough memory. Try a lower --jobs.")
+    except Exception as error:
+        log = work.log(task.key)
+        log.parent.mkdir(exist_ok=True)
+        log.write_text(traceback.format_exc(), encoding="utf-8")
+        return Failure(f"Unexpected {type(error).__name__}. The details are in {log}")
+    return None
+
+
+class _Builder:
+    def __init__(self, study: Study, work: Work, workers: int) -> None:
+        self.study, self.work = study, work
+        files = {file for job in study.jobs for file in [*job.origin.inputs, *job.equation_files]}
+        self.hashes = dict(zip(files, thread_map(file_hash, files, workers), strict=True))
+
+    def portable(self, value: Any) -> Any:
+        """A value with each file's name and content for its path, so that a study can be moved."""
+        if isinstance(value, Path):
+            return {"name": value.name, "sha256": self.hashes[value]}
+        return [*map(self.portable, value)] if isinstance(value, tuple | list) else value
+
+    def cohort(self, job: Job) -> Task:
+        origin, export = job.origin, None
+        if n := origin.synthetic:
+            label = f"simulating {n:,} people"
+            export = Task(key_for("export", n), label, steps.simulate_export, (n,))
+        parts = [origin.files, n, list(origin.derive or ()), origin.sheet, origin.encoding]
+        return Task(
+            key_for("cohort", self.portable(parts)),
+            f"deriving {job.name}" if origin.derive else f"reading {job.cohort}",
+            steps.prepare_cohort,
+            (origin, export and self.work.folder(export.key)),
+            export,
+            {path: self.hashes[path] for path in origin.inputs},
+        )
+
+    def source(self, origin: Origin) -> dict[str, Any]:
+        """The input, as run.json describes it."""
+        if origin.synthetic:
+            name = f"synthetic export of {origin.synthetic:,} people"
+            return {"name": name, "sha256": digest(name)}
+        files = self.portable(origin.files)
+        if len(files) == 1:
+            return files[0]
+        name = ", ".join(file["name"] for file in files)
+        return {"name": name, "sha256": digest(files), "files": files}
+
+    def tasks(self, job: Job) -> JobTasks:
+        cohort, title = self.cohort(job), f"{self.study.title}: {job.name}"
+        # repr tells 1 from true and from "1", as a recoding does.
+        settings = repr(job.settings), r_in_use(job.settings)
+        report = Task(
+            key_for("report", cohort.key, self.portable(job.models), settings, title),
+            f"validating {job.name}",
+            steps.write_report,
+            (job, self.work.folder(cohort.key), self.source(job.origin), title),
+            cohort,
+            {path: self.hashes[path] for path in job.equation_files},
+        )
+        subgroups = {
+            attribute: Task(
+                key_for("subgroups", report.key, attribute),
+                f"reports by {attribute} for {job.name}",
+                write_subgroup_reports,
+                (self.work.folder(report.key), attribute, title),
+                report,
+            )
+            for attribute in job.subgroup_reports
+        }
+        return JobTasks(cohort, report, subgroups)
+
+
+def plan_tasks(study: Study, work: Work, workers: int) -> list[JobTasks]:
+    """The tasks of each job, in the jobs' order."""
+    logger.info("Checking the inputs for changes")
+    return list(map(_Builder(study, work, workers).tasks, study.jobs))
