@@ -1,6 +1,7 @@
 """What a reader must know before relying on the numbers: checks, assumptions, what is withheld."""
 
 from collections.abc import Sequence
+from math import isnan
 from typing import Any
 
 from qvalidate.report import findings, text
@@ -10,7 +11,7 @@ from qvalidate.validation.result import Result
 
 
 def _difference(value: float | None) -> str:
-    return "unknown" if value is None or value != value else f"{value:.1e}" if value else "0"
+    return "unknown" if value is None or isnan(value) else f"{value:.1e}" if value else "0"
 
 
 def r_check(run: dict[str, Any]) -> str:
@@ -44,29 +45,37 @@ def withholding(views: Sequence[View]) -> str:
     limit = views[0].settings["min_count"]
     if limit <= 1:
         return "Small counts are not withheld, so check these results before sharing them."
-    rule = (
-        f"Counts of fewer than {limit} people, other than zero, are withheld, with the estimates "
-        "and neighbouring values that would reveal them."
+    return (
+        f"Counts of 1 to {limit - 1} people are withheld, with the estimates and neighbouring "
+        "values that would reveal them. For the same reason, risk groups may be merged, points "
+        "left out of curves and estimates rounded."
     )
+
+
+def all_withheld(views: Sequence[View]) -> list[str]:
+    """Why the report is empty, if it is."""
     risks = [
         view.value("observed_risk", group)
         for view in views
         for name in view.attributes or [view.overall.attribute]
         for group in view.groups(name)
     ]
-    if all(not risk and text.WITHHELD in risk.note for risk in risks):
-        whose = "every group's results are" if views[0].attributes else "the results are"
-        return (
-            f"{rule} That is why {whose} empty. Use a larger cohort or broader groups, or "
-            "--min-count 0 for results that will not be shared."
-        )
-    return rule
+    if not all(not risk and text.WITHHELD in risk.note for risk in risks):
+        return []
+    whose = "Every group's results are" if views[0].attributes else "The results are"
+    return [
+        f"{whose} withheld, because they would reveal counts of fewer than "
+        f"{views[0].settings['min_count']} people. Use a larger cohort or broader groups, or "
+        "--min-count 0 for results that will not be shared."
+    ]
 
 
 def assumptions(run: dict[str, Any]) -> str:
     by_value: dict[str, list[str]] = {}
     for name, value in run["settings"]["assume"].items():
-        by_value.setdefault(text.label(value), []).append(text.label(name))
+        by_value.setdefault(text.label(value), []).append(
+            text.mid_sentence(text.column_title(name))
+        )
     parts = [f"{value} for {text.listed(names, 100)}" for value, names in by_value.items()]
     return f"Everyone was given the value {'; '.join(parts)}." if parts else ""
 
@@ -78,9 +87,10 @@ def _reading_gaps(views: Sequence[View]) -> str:
     return text.sentences(
         [
             "A gap is called clear when the 95% interval of the ratio to the reference group lies "
-            f"wholly outside {band:.3g} to {1 / band:.3g}, and not important when it lies wholly "
-            "inside. An inconclusive result does not show that there is no gap. The intervals are "
-            "not adjusted for the number of comparisons.",
+            f"wholly outside {band:.3g} to {1 / band:.3g}, and small or absent when it lies "
+            "wholly inside. An inconclusive result does not show that there is no gap. The "
+            "intervals are not adjusted for the number of comparisons. The AUC is lower in groups "
+            "whose true risks vary less, such as age bands, whatever the model.",
             any(view.thresholds for view in views)
             and "Even a calibrated model tends to have different error rates in groups with "
             "different base rates (observed risks), so such a gap alone does not show bias.",
@@ -88,13 +98,18 @@ def _reading_gaps(views: Sequence[View]) -> str:
     )
 
 
+def about_the_data(run: dict[str, Any]) -> list[Lead]:
+    """What bears on every number, and so comes before them."""
+    found = [Lead("Note.", note) for note in run["notes"]]
+    if assumed := assumptions(run):
+        effect = "Predictions are off for anyone whose true value differs."
+        found.append(Lead("Assumed values.", f"{assumed} {effect}"))
+    return found
+
+
 def points(views: Sequence[View]) -> list[Lead]:
     run = views[0].result.run
-    assumed = assumptions(run)
-    effect = " Predictions are off for anyone whose true value differs." if assumed else ""
     parts = [
-        *(("Note.", note) for note in run["notes"]),
-        ("Assumed values.", assumed + effect),
         ("Gaps between groups.", _reading_gaps(views)),
         ("Small counts.", withholding(views)),
         ("Independent check.", "" if run["r_check"]["status"] == "disagrees" else r_check(run)),

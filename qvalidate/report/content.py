@@ -60,7 +60,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Section:
-    """Shown in the order: warnings, paragraphs, bullets, figures, tables, subsections."""
+    """Shown in the order: warnings, paragraphs, bullets, figures, tables, notes, subsections."""
 
     title: str
     paragraphs: Sequence[Text] = ()
@@ -69,3 +69,4 @@ class Section:
     subsections: Sequence["Section"] = ()
     warnings: Sequence[str] = ()
     bullets: Sequence[Text] = ()
+    notes: Sequence[str] = ()

@@ -14,7 +14,8 @@ from qvalidate.report.text import PER_THOUSAND, RATIO, Value, counted, listed, p
 from qvalidate.report.view import Group, View, records
 
 MAX_THRESHOLDS = 3
-_MAX_NAMED = 3
+_MAX_NAMED = 2
+_BY_CHANCE = 0.05
 _MEASURES = {"oe_ratio": "O/E", "tpr": "sensitivity", "fpr": "false positive rate"}
 
 
@@ -46,9 +47,8 @@ def direction(view: View) -> str:
     words = "under-predicted" if side > 0 else "over-predicted"
     if not ratio.estimate:
         return f"{words} {view.risk}"
-    times = 1 / ratio.estimate
-    size = f"a factor of {times:,.1f}" if times >= 2 else f"{abs(times - 1):.0%}"
-    return f"{words} {view.risk} by {'under 1%' if size == '0%' else size}"
+    times = max(ratio.estimate, 1 / ratio.estimate)
+    return f"{words} {view.risk} by a factor of {times:,.{2 if times < 2 else 1}f}"
 
 
 def calibration(view: View) -> str:
@@ -113,7 +113,10 @@ def usefulness(view: View) -> str:
     return text.sentences(
         [
             f"{scope}, the model clearly beat both treating everyone and treating nobody at "
-            f"{better or 'none'}.",
+            f"{better}."
+            if better
+            else f"{scope}, there was none at which the model clearly beat both treating everyone "
+            "and treating nobody.",
             worse and f"It was clearly worse {', and '.join(worse)}.",
         ]
     )
@@ -123,7 +126,7 @@ def at_threshold(view: View, at: float) -> str:
     start, flagged = f"At {percentage(at)}", view.value("flagged", at=at)
     if not flagged:
         return f"{start}, the results are {flagged.reason}."
-    parts = {"sensitivity": "tpr", "a false positive rate": "fpr"}
+    parts = {"a sensitivity": "tpr", "a false positive rate": "fpr"}
     rates = [
         f"{words} of {view.phrase(metric, at=at)}"
         for words, metric in parts.items()
@@ -151,15 +154,11 @@ def compared(view: View) -> list[Group]:
     return [g for name in view.attributes for g in view.groups(name) if not g.is_reference]
 
 
-def tally(view: View, metric: str, at: float | None) -> str:
-    verdicts = Counter(view.contrast(metric, group, at).verdict for group in compared(view))
-    words = {
-        "not_met": "a clear gap",
-        "met": "no important gap",
-        "inconclusive": "an inconclusive result",
-        "": "no result (withheld or not estimable)",
-    }
-    return listed(f"{words[one]} in {verdicts[one]:,}" for one in words if verdicts[one])
+def verdicts(view: View, metric: str, at: float | None) -> dict[str, int]:
+    """How many comparisons with a reference group came to each verdict."""
+    found = Counter(view.contrast(metric, group, at).verdict for group in compared(view))
+    words = {"not_met": "clear", "met": "small or absent", "inconclusive": "inconclusive"}
+    return {words.get(one, "unavailable"): found[one] for one in (*words, "") if found[one]}
 
 
 def _gap(view: View, metric: str, at: float | None, group: Group) -> str:
@@ -171,9 +170,10 @@ def _gap(view: View, metric: str, at: float | None, group: Group) -> str:
 
     details = [pair(metric, at), f"ratio {view.contrast(metric, group, at).ratio.phrase(RATIO)}"]
     details += [f"base rates {pair('observed_risk', None)}"] if at else []
-    details += ["but with few events"] if group.few_events else []
-    against = text.in_sentence(group.reference)
-    return f"{group_name(group)} against “{against}”: {', '.join(details)}"
+    details += ["with few events"] if group.few_events else []
+    return (
+        f"{group_name(group)} against “{text.in_sentence(group.reference)}”: {', '.join(details)}"
+    )
 
 
 def gaps(view: View, metric: str, at: float | None) -> str:
@@ -184,26 +184,44 @@ def gaps(view: View, metric: str, at: float | None) -> str:
         nearer = ratio.lower if ratio.lower > 1 else ratio.upper
         return group.few_events, -abs(log(max(nearer, 1e-12)))
 
-    groups = compared(view)
-    clear = [group for group in groups if view.contrast(metric, group, at).verdict == "not_met"]
-    named = [_gap(view, metric, at, group) for group in sorted(clear, key=strength)[:_MAX_NAMED]]
-    opening = "The clearest were" if len(clear) > 1 else "The clear gap was"
-    return text.sentences(
-        [
-            f"In {counted(len(groups), 'comparison')} with a reference group, there was "
-            f"{tally(view, metric, at)}.",
-            named and f"{opening} for {listed(named, separator='; ')}.",
-        ]
-    )
+    groups, counts = compared(view), verdicts(view, metric, at)
+    if set(counts) == {"unavailable"}:
+        return "Every comparison with a reference group is withheld or cannot be estimated."
+    judged = [(group, view.contrast(metric, group, at)) for group in groups]
+    clear = sorted((g for g, one in judged if one.verdict == "not_met"), key=strength)
+    # These differ from their reference, though the interval does not say whether by much.
+    unsure = [g for g, one in judged if one.verdict == "inconclusive" and one.ratio.side_of(1)]
+    # One group of each attribute, or age would crowd out the rest.
+    first = {group.attribute: group for group in reversed(clear)}.values()
+    named = [_gap(view, metric, at, group) for group in sorted(first, key=strength)[:_MAX_NAMED]]
+    tally = listed(f"{words} in {number:,}" for words, number in counts.items())
+    parts = [
+        f"In {len(groups):,} comparisons with a reference group, the gap was {tally}."
+        if len(groups) > 1
+        else f"The gap from the reference group was {next(iter(counts))}."
+    ]
+    if clear:
+        opening = "Clear gaps included" if len(clear) > len(named) else "It was clear for"
+        parts.append(f"{opening} {listed(named, separator='; ')}.")
+        if len(clear) <= _BY_CHANCE * len(groups):
+            parts.append("So few clear gaps among so many comparisons could arise by chance.")
+    elif len(unsure) > _BY_CHANCE * len(groups):
+        example = _gap(view, metric, at, min(unsure, key=strength))
+        parts.append(
+            f"Of the inconclusive intervals, {len(unsure):,} excluded 1, which suggests a gap of "
+            f"uncertain size, as for {example}."
+        )
+    return " ".join(parts)
 
 
-def _extremes(view: View, metric: str, groups: list[Group]) -> str:
+def _extremes(view: View, metric: str, words: str) -> str:
+    groups = (group for name in view.attributes for group in view.groups(name))
     judged = [g for g in groups if g.events >= MIN_EVENTS and view.value(metric, g)]
     if len(judged) < 2:
         return ""
     judged.sort(key=lambda group: view.value(metric, group).estimate)
     ends = (f"{view.phrase(metric, g)} for {group_name(g)}" for g in (judged[0], judged[-1]))
-    return f"In groups with at least {MIN_EVENTS} events, it ran from {' to '.join(ends)}."
+    return f"In groups with at least {MIN_EVENTS} events, {words} ran from {' to '.join(ends)}."
 
 
 def _heterogeneity(view: View, metric: str, words: str) -> str:
@@ -222,21 +240,21 @@ def _heterogeneity(view: View, metric: str, words: str) -> str:
 def _subgroups(view: View) -> Iterator[Lead]:
     if not compared(view):
         return
-    groups = [group for name in view.attributes for group in view.groups(name)]
-
-    def variation(metric: str, words: str) -> list[str]:
-        return [_heterogeneity(view, metric, words), _extremes(view, metric, groups)]
-
-    about_oe = [gaps(view, "oe_ratio", None), *variation("oe_ratio", "O/E")]
+    about_oe = [
+        gaps(view, "oe_ratio", None),
+        _heterogeneity(view, "oe_ratio", "O/E"),
+        "clear" not in verdicts(view, "oe_ratio", None) and _extremes(view, "oe_ratio", "O/E"),
+    ]
+    about_auc = [_heterogeneity(view, "auc", "the AUC"), _extremes(view, "auc", "the AUC")]
     yield Lead("O/E by group.", text.sentences(about_oe))
-    yield Lead("Discrimination by group.", text.sentences(variation("auc", "the AUC")))
+    yield Lead("Discrimination by group.", text.sentences(about_auc))
     for at in view.thresholds[:MAX_THRESHOLDS]:
         for metric in ("tpr", "fpr"):
             lead = f"{text.capital(_MEASURES[metric])} at {percentage(at)}, by group."
             yield Lead(lead, gaps(view, metric, at))
 
 
-def tallies(view: View) -> dict[str, str]:
+def tallies(view: View) -> dict[str, dict[str, int]]:
     """The verdicts of each main measure, counted."""
     if not compared(view):
         return {}
@@ -245,7 +263,7 @@ def tallies(view: View) -> dict[str, str]:
         *((m, at) for at in view.thresholds[:1] for m in ("tpr", "fpr")),
     ]
     return {
-        _MEASURES[metric] + (f" at {percentage(at)}" if at else ""): tally(view, metric, at)
+        _MEASURES[metric] + (f" at {percentage(at)}" if at else ""): verdicts(view, metric, at)
         for metric, at in measures
     }
 

@@ -52,14 +52,14 @@ def _models(views: Sequence[View], references: dict[str, str]) -> Iterator[objec
 def _missing_data(views: Sequence[View]) -> list[object]:
     settings, timed = views[0].settings, any(not view.binary for view in views)
     imputed = {name: how for view in views for name, how in view.model["imputed"].items()}
-    if settings["complete_cases"]:
+    if settings["complete_cases"] and not imputed:
         return ["Only people with every predictor were analysed, and nothing was imputed."]
     if not imputed:
         return ["No eligible person lacked a model's input, so nothing was imputed."]
     ways = [words for how, words in _IMPUTERS.items() if how in imputed.values()]
     in_r = settings["imputer"] == "r"
     outcome = (
-        "the event indicators and Nelson-Aalen cumulative hazards of the outcome and of any "
+        "and the indicator and Nelson-Aalen cumulative hazard of the outcome and of any "
         f"competing event{_cite('white')}"
         if timed
         else "the outcome"
@@ -70,10 +70,10 @@ def _missing_data(views: Sequence[View]) -> list[object]:
         f"({text.counted(settings['imputations'], 'data set')}, "
         f"{text.counted(settings['iterations'], 'iteration')}, seed {settings['seed']})"
         + (f", with {listed(ways)}." if ways else "."),
-        f"The imputation models held the predictors and {outcome}"
+        f"The imputation models held the other predictors{',' if timed else ' and'} {outcome}"
         + (
-            ", with the subgroup attributes and their interactions with the outcome, so that "
-            "imputation does not hide differences between groups."
+            ". They also held the subgroup attributes and their interactions with the outcome, "
+            "to preserve differences between groups."
             if settings["by"]
             else "."
         ),
@@ -138,10 +138,11 @@ def _performance(views: Sequence[View]) -> list[object]:
     ]
     thresholds = sorted({at for view in views for at in view.thresholds})
     return [
-        "Calibration was assessed by the ratio of observed to expected risk; by the intercept "
-        f"(with the slope held at 1) and the slope, from regression of {' or of '.join(regressions)}; "
-        "in up to ten equal groups of predicted risk, with their mean absolute error (ECE); and by "
-        f"a restricted cubic spline curve, with its mean absolute error (ICI){_cite('austin')}.",
+        "Calibration was assessed by the ratio of observed to expected risk (O/E); by the "
+        "intercept (with the slope held at 1) and the slope, from regression of "
+        f"{' or of '.join(regressions)}; in up to ten groups of predicted risk, with their mean "
+        "absolute error (ECE); and by a restricted cubic spline curve, with its mean absolute "
+        f"error (ICI){_cite('austin')}.",
         f"No slope or curve was fitted to fewer than {MIN_EVENTS} events.",
         f"Discrimination was measured by the censoring-weighted AUC{_cite('blanche')}, with "
         f"competing events as non-cases, and C-index{_cite('wolbers')}, and overall accuracy by "
@@ -175,8 +176,8 @@ def _subgroups(views: Sequence[View]) -> list[object]:
         "no value formed a group of their own.",
         "Each group was compared with its reference group by ratios for O/E and the rates, and by "
         "differences for other measures.",
-        f"Parity was met if the ratio's interval lay within {band:.3g} to {1 / band:.3g}, not met "
-        "if it lay wholly outside, and otherwise inconclusive.",
+        f"A gap was called clear if the ratio's interval lay wholly outside {band:.3g} to "
+        f"{1 / band:.3g}, small or absent if wholly inside, and otherwise inconclusive.",
         any(view.thresholds for view in views)
         and "Error rates are shown beside base rates, since a calibrated model cannot in general "
         f"equalise them between groups whose base rates differ{_cite('chouldechova')}.",
@@ -216,7 +217,7 @@ def section(views: Sequence[View]) -> Section:
         f"{run['versions']['python']}.",
         cautions.r_check(run),
         run["settings"]["min_count"] > 1
-        and f"Counts of fewer than {run['settings']['min_count']} people were withheld.",
+        and f"Counts of 1 to {run['settings']['min_count'] - 1} people were withheld.",
         f"The items of TRIPOD+AI{_cite('tripod')} that this report supplies are listed below.",
     ]
     paragraphs = {
@@ -239,4 +240,4 @@ def section(views: Sequence[View]) -> Section:
         if (words := sentences(parts))
     ]
     cited = [f"{at}. {references[key]}" for key, at in numbers.items()]
-    return Section("Methods", written, subsections=[Section("References", cited)])
+    return Section("Methods", written, subsections=[Section("References", notes=cited)])

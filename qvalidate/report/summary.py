@@ -20,18 +20,20 @@ _ROWS = {
 def _lines(view: View) -> list[str]:
     everyone = view.overall
     rows = {title: view.phrase(metric) for metric, title in _ROWS.items()}
-    if direction := findings.direction(view):
-        rows[_ROWS["oe_ratio"]] += f": {direction}"
     for at in view.thresholds[:1]:
         unit = " per 1000" if view.value("net_benefit", at=at) else ""
         rows[f"Net benefit at {text.percentage(at)}"] = view.phrase("net_benefit", at=at) + unit
+    for name, counts in findings.tallies(view).items():
+        rows[f"Gaps in {name}".replace("false positive rate", "FPR")] = ", ".join(
+            f"{n:,} {verdict}" for verdict, n in counts.items()
+        )
     width = max(map(len, rows))
     few = " (too few to judge)" if everyone.few_events else ""
     return [
         f"{view.title}{f' at {view.years}' if view.years else ''}: people "
         f"{text.count(everyone.n)}, events {text.count(everyone.events)}{few}",
+        *(f"  On average it {words}." for words in [findings.direction(view)] if words),
         *(f"  {title:{width}}  {value}" for title, value in rows.items()),
-        *(f"  Groups' {name}: {tally}" for name, tally in findings.tallies(view).items()),
     ]
 
 
@@ -39,9 +41,11 @@ def as_text(result: Result) -> str:
     safe = protect(result)
     main = [view for view in views(safe) if view.is_main]
     blocks = [textwrap.fill(f"WARNING: {warning}", 100) for warning in cautions.warnings(safe)]
+    blocks += [textwrap.fill(why, 100) for why in cautions.all_withheld(main)]
     blocks += ["\n".join(_lines(view)) for view in main]
     closing = [
         "Brackets hold 95% intervals.",
+        main[0].attributes and "Gaps are between each group and its reference.",
         any(len(view.model["horizons"]) > 1 for view in main) and "The tables have every horizon.",
         text.WITHHELD in "".join(blocks)
         and f"Withheld values would reveal a count under {safe.run['settings']['min_count']}.",
@@ -67,10 +71,11 @@ def overview(shown: list[View]) -> Section:
     ]
     return Section(
         "Findings",
-        [f"On average, {text.listed(opening, separator='; ')}."] if len(opening) > 1 else [],
+        [f"On average, {text.listed(opening)}."] if opening else [],
         tables.headline(shown),
+        bullets=cautions.about_the_data(shown[0].result.run),
         subsections=parts,
-        warnings=cautions.warnings(shown[0].result),
+        warnings=cautions.warnings(shown[0].result) + cautions.all_withheld(shown),
     )
 
 

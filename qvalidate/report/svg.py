@@ -10,18 +10,20 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure as Sheet
+from matplotlib.rcsetup import cycler
 
 from qvalidate.report.content import Figure
-from qvalidate.report.figures.style import COLOURS, FONT_SIZE
+from qvalidate.report.figures.lettering import FONT_SIZE, FONTS, ReportAxes
+from qvalidate.report.figures.style import COLOURS
 
 _STYLE: dict[Any, Any] = {
     # Text stays text, so it can be edited, and the reader's own fonts supply any script.
     "svg.fonttype": "none",
     "svg.hashsalt": "qvalidate",
     "text.parse_math": False,
-    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.sans-serif": FONTS,
     "font.size": FONT_SIZE,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
@@ -52,10 +54,12 @@ def to_svg(figure: Figure) -> str:
     sheet, out = Sheet((width, height), dpi=72), io.StringIO()
     canvas = FigureCanvasSVG(sheet)
     place = (left / width, below / height, figure.size[0] / width, figure.size[1] / height)
-    figure.draw(sheet.add_axes(place))
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    if figure.margins:
-        canvas.print_svg(out, metadata=metadata)
-    else:
+    if not figure.margins:
+        figure.draw(sheet.add_axes(place))
         sheet.savefig(out, format="svg", dpi=150, bbox_inches="tight", metadata=metadata)
-    return out.getvalue()
+        return out.getvalue()
+    ax = ReportAxes(sheet, place)
+    figure.draw(sheet.add_axes(ax))
+    canvas.print_svg(out, metadata=metadata)
+    return f"{out.getvalue().rpartition('</svg>')[0]}{ax.lettering()}</svg>\n"

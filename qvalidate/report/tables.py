@@ -53,7 +53,8 @@ def short_title(metric: str) -> str:
 
 def metric_title(view: View, metric: str, short: bool = False) -> str:
     form = view.format(metric)
-    unit = " (%)" if form.unit else " (per 1000)" if form == PER_THOUSAND else ""
+    unit = " (%)" if form.unit else f" (per{text.NO_BREAK}1000)" if form == PER_THOUSAND else ""
+    short = short or metric == "expected_risk"
     return (short_title(metric) if short else METRICS[metric].label) + unit
 
 
@@ -100,7 +101,9 @@ def overall(view: View) -> list[Table]:
             row = {HEADING: heading, "Measure": metric_title(view, name)}
             row["Estimate (95% CI)"] = view.cell(name, at=at)
             if view.model["imputed"]:
-                row["Missing information (%)"] = text.PERCENT.bare(lost[name, at])
+                row["Missing information (%)"] = text.PERCENT.bare(
+                    lost.get((name, at), float("nan"))
+                )
             rows.append(row)
     note = [
         not view.binary and "The naive Kaplan-Meier risk treats competing events as censoring.",
@@ -117,6 +120,11 @@ def by_group(
     view: View, caption: str, columns: Columns, note: str = "", everyone: bool = True
 ) -> list[Table]:
     rows, shortened, few = [], False, False
+
+    def stacked(value: Text) -> Text:
+        """In a wide table every interval goes under its estimate, and not just the long ones."""
+        return value.replace(" (", "\n(") if len(columns) > 5 and isinstance(value, str) else value
+
     for name in [view.overall.attribute] * everyone + view.attributes:
         groups, total = view.groups(name, MAX_GROUPS), len(view.groups(name))
         heading = text.column_title(name) if name in view.attributes else ""
@@ -125,7 +133,7 @@ def by_group(
         for group in groups:
             few |= group.few_events
             label = text.label(group.name) + "*" * group.few_events
-            cells = {title: column(group) for title, column in columns.items()}
+            cells = {title: stacked(column(group)) for title, column in columns.items()}
             rows.append({HEADING: heading, "Group": label if heading else Lead(label), **cells})
     notes = [
         note,
@@ -193,7 +201,7 @@ def parity(view: View, at: float | None) -> list[Table]:
                 return "reference"
             value, _, verdict = view.contrast(metric, group, at)
             if verdict == "not_met":
-                return Lead(f"{value.cell(RATIO)}\nclear gap")
+                return Lead(value.cell(RATIO).replace(" (", "\n(") + "\nclear gap")
             words = {"met": "\nwithin band", "inconclusive": "\ninconclusive"}
             return value.cell(RATIO) + words.get(verdict, "")
 

@@ -11,7 +11,8 @@ import pandas as pd
 from qvalidate.cohort import dictionary
 
 MINUS, DASH, NO_BREAK = "\N{MINUS SIGN}", "\N{EN DASH}", "\N{NO-BREAK SPACE}"
-WITHHELD = "withheld"
+# Words that small-count protection puts in a row's note.
+WITHHELD, ROUNDED = "withheld", "rounded"
 
 # Control codes, which a terminal would obey and XML forbids, and those that reverse text.
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -60,19 +61,31 @@ class Value(NamedTuple):
         """1 or -1 if the whole interval is above or below `null`, and otherwise 0."""
         return int(self.lower > null) - int(self.upper < null)
 
+    def _suited(self, form: Format) -> Format:
+        """Without the trailing zeros that would make a rounded value look exact."""
+        while ROUNDED in self.note and form.digits:
+            if not all(form.bare(number).endswith(("0", DASH)) for number in self[:3]):
+                break
+            form = form._replace(digits=form.digits - 1)
+        return form
+
     def point(self, form: Format) -> str:
         """The estimate alone, for a column whose heading has the unit."""
-        return WITHHELD if not self and WITHHELD in self.note else form.bare(self.estimate)
+        if not self and WITHHELD in self.note:
+            return WITHHELD
+        return self._suited(form).bare(self.estimate)
 
     def cell(self, form: Format) -> str:
         """The same with its interval, which is never split between lines."""
         if not (self and self.has_interval):
             return self.point(form)
+        form = self._suited(form)
         ends = NO_BREAK.join((form.bare(self.lower), "to", form.bare(self.upper)))
         return f"{form.bare(self.estimate)} ({ends})"
 
     def phrase(self, form: Format, prefix: str = "") -> str:
         """For a sentence, with units."""
+        form = self._suited(form)
         if not (self and self.has_interval):
             return form(self.estimate) if self else self.reason
         return f"{form(self.estimate)} ({prefix}{form(self.lower)} to {form(self.upper)})"
@@ -146,6 +159,13 @@ def listed(items: Iterable[str], most: int = 12, separator: str = ", ") -> str:
 def sentences(parts: Sequence[object]) -> str:
     """Join the parts that apply."""
     return " ".join(part for part in parts if part and isinstance(part, str))
+
+
+def level(variable: str, name: str) -> str:
+    """A category's level: the dictionary's own are made readable, and users' are left alone."""
+    column = dictionary().get(variable)
+    ours = column is not None and column.kind == "category" and name in column.levels
+    return name.replace("_", " ").title() if ours else label(name)
 
 
 def cell(value: object) -> str:

@@ -102,7 +102,7 @@ class View:
         table = self.table(name)
         if name not in self._positions:
             self._positions[name] = table.groupby(["attribute", "group"], sort=False).indices
-        rows = self._positions[name].get((group.attribute, group.label), [])
+        rows = self._positions[name].get((group.attribute, group.label), np.zeros(0, int))
         values = np.array([table[column].to_numpy(float)[rows] for column in columns])
         return values[:, ~np.isnan(values[:2]).any(axis=0)]
 
@@ -130,7 +130,7 @@ class View:
         if most is None or len(groups) <= most:
             return groups
         sizes = np.nan_to_num([g.n if self.value("observed_risk", g) else 0 for g in groups])
-        order = np.lexsort((-sizes, [not group.is_reference for group in groups]))
+        order = np.lexsort((-sizes, np.array([not group.is_reference for group in groups])))
         return [groups[at] for at in sorted(order[:most])]
 
     @cached_property

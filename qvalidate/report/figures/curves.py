@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from qvalidate.report import text
+from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
     BLUE,
     COLOURS,
     GREY,
-    INK,
     KEY_TOP,
     LINE,
     MARKERS,
@@ -22,14 +22,13 @@ from qvalidate.report.figures.style import (
     round_ticks,
     set_axis,
     strokes,
-    write,
 )
 from qvalidate.report.view import Group, View, choose
 from qvalidate.validation.result import Result
 
 CURVES = {
     "calibration": ("calibration", "expected", "observed"),
-    "net_benefit": ("decision_curves", "threshold", "net_benefit", "treat_all"),
+    "net_benefit": ("decision_curves", "threshold", "net_benefit"),
     "avoided": ("decision_curves", "threshold", "interventions_avoided"),
 }
 Curves = list[tuple[Group, dict, np.ndarray]]
@@ -100,7 +99,9 @@ def calibration(
     ideal = line(ax, [0, limit], [0, limit], GREY, linewidth=0.7, dashes=(4, 3))
     if by is None:
         strokes(ax, [bins[0], bins[0]], bins[2:], INK)
-        lines = [line(ax, *bins[:2], INK, marker="o", linestyle="", zorder=3, label="Risk groups")]
+        lines = [
+            line(ax, bins[0], bins[1], INK, marker="o", linestyle="", zorder=3, label="Risk groups")
+        ]
         if curve.size:
             _area(ax, *curve[[0, 2, 3]])
             lines.append(line(ax, *curve[:2], label="Smooth curve"))
@@ -135,12 +136,17 @@ def _finish_decisions(ax: Axes, view: View, lines: list, limits: tuple, title: s
 
 
 def _group_lines(ax: Axes, curves: Curves) -> list:
-    return [
-        line(ax, 100 * v[0], 1000 * v[1], linewidth=1, markevery=(at % 5, 5), **style)
-        if v.shape[1] > 5
-        else line(ax, 100 * v[0], 1000 * v[1], linewidth=1, **style)
-        for at, (_, style, v) in enumerate(curves)
-    ]
+    """Where thresholds are withheld, every one that is left gets a marker."""
+    lines = []
+    for number, (_, style, (at, values)) in enumerate(curves):
+        whole = len(at) > 5 and at[0] <= 0.01 and np.diff(at).max() < 0.011
+        marks = (
+            {"markevery": (number % 5, 5)}
+            if whole
+            else {"markersize": 2.6 if len(at) < 15 else 1.8}
+        )
+        lines.append(line(ax, 100 * at, 1000 * values, linewidth=0.9, **marks, **style))
+    return lines
 
 
 def decision_curve(
@@ -166,7 +172,10 @@ def decision_curve(
         lines = [line(ax, 100 * at, 1000 * benefit, label=view.title, zorder=3)]
         lines += [line(ax, 100 * at, 1000 * everyone, RED, dashes=(4, 2), label="Treat all"), none]
     else:
-        for _, style, (at, _, everyone) in curves:
+        # Treating everyone depends on the observed risk alone, so it has no withheld stretches.
+        at = np.linspace(0, 0.99, 100)
+        for (_, style, _), risk in zip(curves, risks, strict=True):
+            everyone = risk - (1 - risk) * at / (1 - at)
             line(ax, 100 * at, 1000 * everyone, style["colour"], linewidth=0.5, dashes=(4, 3))
         lines = _group_lines(ax, curves)
     lowest = 1000 * min(
@@ -227,7 +236,7 @@ def incidence(
     open_frame(ax)
     set_axis(ax, "x", (0, end), "Years from baseline", ticks.round(3))
     set_axis(ax, "y", (0, top), "Cumulative incidence (%)")
-    write(ax, -36, -KEY_TOP + 6, "At risk", points_from(ax, 0, 0), color=GREY)
+    write(ax, -36, -KEY_TOP + 6, "Number at risk", points_from(ax, 0, 0), color=GREY)
     for time, people in zip(ticks, [view.overall.n, *marked["at_risk"]], strict=True):
         place = points_from(ax, time / end, 0)
         write(ax, 0, -KEY_TOP + 6 - LINE, text.COUNT(people), place, ha="center", size=7)

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from qvalidate.report import text
+from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
     COLOURS,
     GREY,
-    INK,
     LINE,
     PALE,
     fitted,
@@ -20,9 +20,8 @@ from qvalidate.report.figures.style import (
     points_from,
     round_ticks,
     set_axis,
-    size_in_points,
     strokes,
-    write,
+    width_in_points,
 )
 from qvalidate.report.view import View, choose, records
 from qvalidate.validation.result import Result
@@ -67,17 +66,17 @@ def flow(result: Result | View, ax: Axes, *, model: str | None = None) -> Axes:
 
     def box(left: float, right: float, top: float, lines: list[str], fill: str, bold: bool) -> None:
         height = _BOX + LINE * (len(lines) - 1)
-        style = {"facecolor": fill, "edgecolor": GREY, "linewidth": 0.6, "clip_on": False}
+        style: dict = {"facecolor": fill, "edgecolor": GREY, "linewidth": 0.6, "clip_on": False}
         ax.add_artist(Rectangle((left, top), right - left, height, zorder=2.5, **style))
         for at, words in enumerate(lines):
-            words = fitted(words, 1.05 * size_in_points(ax)[0] * (right - left))
-            weight = "bold" if bold and not at else None
+            words = fitted(words, 1.05 * width_in_points(ax) * (right - left))
+            weight = "bold" if bold and not at else "normal"
             y = top + _BOX / 2 + at * LINE
             write(ax, (left + right) / 2, y, words, ax.transData, ha="center", weight=weight)
 
     box(0, 0.36, 0, [f"In the cohort: {_people(first[3])}"], PALE, True)
     for at, (reason, matching, excluded, remaining) in enumerate(steps):
-        counts = f"Excluded here: {text.count(excluded)}; in the cohort: {text.count(matching)}"
+        counts = f"Excluded: {text.count(excluded)} (met this criterion: {text.count(matching)})"
         box(0.42, 1, (at + 0.5) * _STEP - LINE / 2, [reason, counts], "white", True)
         if at < len(steps) - 1:
             box(0, 0.36, (at + 1) * _STEP, [f"Remaining: {text.count(remaining)}"], "white", False)
@@ -140,6 +139,4 @@ def imputation_traces(result: Result | View, ax: Axes, *, model: str | None = No
     ticks = np.unique(round_ticks(1, max(iterations, 2)).round())
     set_axis(ax, "x", (0.85, iterations + 0.15), "Iteration", ticks[ticks <= iterations])
     ax.set_ylim(len(strips), 0)
-    ax.yaxis.set_visible(False)
-    ax.spines["left"].set_visible(False)
     return ax

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import NullLocator
 from matplotlib.transforms import blended_transform_factory
+from numpy.typing import ArrayLike
 
 from qvalidate.errors import InputError, suggestion
 from qvalidate.report import text
+from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
     BLUE,
     GREY,
-    INK,
     LINE,
     PALE,
     RED,
@@ -24,7 +24,6 @@ from qvalidate.report.figures.style import (
     points_from,
     set_axis,
     strokes,
-    write,
 )
 from qvalidate.report.tables import metric_title
 from qvalidate.report.text import RATIO, Format, Value
@@ -35,11 +34,11 @@ from qvalidate.validation.result import Result
 
 MAX_GROUPS = 16
 # Widths in points: of the labels, of each column to the left, and of the estimates to the right.
-LABELS, COLUMN, ESTIMATES = 132, 56, 104
+LABELS, COLUMN, ESTIMATES = 128, 54, 96
 _NULLS = {"oe_ratio": 1, "calibration_slope": 1, "calibration_intercept": 0, "net_benefit": 0}
 _RATIO_TICKS = (
-    [0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5],
-    [0.33, 0.5, 0.67, 1, 1.5, 2, 3],
+    [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2],
+    [0.25, 0.5, 1, 2, 4],
     [0.1, 0.2, 0.5, 1, 2, 5, 10],
     [0.01, 0.1, 1, 10, 100],
 )
@@ -72,14 +71,16 @@ def _table(ax: Axes, lines: list[Group | str], columns: Columns, cells: list[str
         blended_transform_factory(points_from(ax, side, 0), ax.transData) for side in (0, 1)
     )
     start = -LABELS - COLUMN * len(columns)
-    places = [-8 - COLUMN * at for at in reversed(range(len(columns)))]
+    places = [-10 - COLUMN * at for at in reversed(range(len(columns)))]
     for y, (row, cell) in enumerate(zip(lines, cells[1:], strict=True)):
         if isinstance(row, str):
             write(ax, start, y, row, left, weight="bold")
             continue
         everyone = row.attribute == OVERALL
         name = fitted(row.name, LABELS - 6)
-        write(ax, start + 6 * (not everyone), y, name, left, weight="bold" if everyone else None)
+        write(
+            ax, start + 6 * (not everyone), y, name, left, weight="bold" if everyone else "normal"
+        )
         for x, column in zip(places, columns.values(), strict=True):
             write(ax, x, y, column(row), left, ha="right")
         write(ax, ESTIMATES, y, cell, right, ha="right")
@@ -94,13 +95,18 @@ def _table(ax: Axes, lines: list[Group | str], columns: Columns, cells: list[str
     ax.spines["top"].set_visible(True)
 
 
-def _limits(ends: np.ndarray, few: np.ndarray, keep: Sequence[float]) -> tuple[float, float]:
-    """Room for every estimate, and for the intervals of groups with enough events."""
-    solid = ends[:, ~few] if np.isfinite(ends[1:, ~few]).any() else ends
-    reach = np.r_[ends[0], solid.ravel(), keep]
-    reach = reach[np.isfinite(reach)]
-    low, high = (reach.min(), reach.max()) if reach.size else (0.0, 1.0)
-    pad = 0.06 * (high - low) or 1.0
+def _limits(ends: np.ndarray, few: np.ndarray, keep: ArrayLike) -> tuple[float, float]:
+    """Room for every estimate, but not for far-reaching intervals of groups with few events."""
+
+    def span(*values: np.ndarray) -> np.ndarray:
+        finite = np.r_[*(part.ravel() for part in values), keep]
+        finite = finite[np.isfinite(finite)]
+        return np.array([finite.min(), finite.max()] if finite.size else [0.0, 1.0])
+
+    whole = span(ends)
+    solid = span(ends[0], ends[:, ~few]) if np.isfinite(ends[1:, ~few]).any() else whole
+    low, high = np.clip(whole, *(solid + np.ptp(solid) * np.array([-0.4, 0.4])))
+    pad = 0.04 * (high - low) or 1.0
     return low - pad, high + pad
 
 
@@ -127,15 +133,12 @@ def _draw(
         with np.errstate(divide="ignore"):
             reach = _limits(np.log(ends), few, np.log([null, *(band or (0.8, 1.25))]))
         low, high = np.clip(np.exp(reach), 0.005, 200)
-        scales = (t for t in _RATIO_TICKS if low > t[0] / 1.5 and high < t[-1] * 1.5)
+        scales = (t for t in _RATIO_TICKS if low > t[0] / 1.2 and high < t[-1] * 1.2)
         ticks = [tick for tick in next(scales, _RATIO_TICKS[-1]) if low <= tick <= high]
         ax.set_xscale("log")
-        ax.xaxis.set_minor_locator(NullLocator())
         set_axis(ax, "x", (low, high), titles[0], ticks)
     bottom, top = len(lines) - 0.3, -0.8
     ax.set_ylim(bottom, top)
-    ax.yaxis.set_visible(False)
-    ax.spines["left"].set_visible(False)
     if band:
         shade = Rectangle((band[0], top), band[1] - band[0], bottom - top, color=PALE, linewidth=0)
         ax.add_artist(shade)

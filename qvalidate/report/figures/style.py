@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Affine2D, ScaledTranslation, Transform
+from matplotlib.transforms import Affine2D, ScaledTranslation, Transform, blended_transform_factory
 
-from qvalidate.report.text import MINUS, label
+from qvalidate.report.figures.lettering import FONT_SIZE, INK, ReportAxes, write
+from qvalidate.report.text import Format, label
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers repeat the distinction.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C")
 MARKERS = "os^DvPXp"
 BLUE, RED = COLOURS[:2]
-INK, GREY, PALE = "#1A1A1A", "#707070", "#E4EAF0"
-FONT_SIZE = 8
+GREY, PALE = "#707070", "#E4EAF0"
 # Distances in points.
 LINE = 11
 KEY_TOP = 40
@@ -28,12 +27,11 @@ _CHARACTER = 4.1
 def points_from(ax: Axes, x: float, y: float) -> Transform:
     """Coordinates in points, from a place given as fractions of the Axes."""
     scale = Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans
-    return scale + ScaledTranslation(x, y, ax.transAxes)
+    return scale + ScaledTranslation(x, y, ax.transAxes)  # type: ignore[arg-type]
 
 
-def size_in_points(ax: Axes) -> tuple[float, float]:
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
-    return width, height
+def width_in_points(ax: Axes) -> float:
+    return ax.bbox.width * 72 / ax.figure.dpi
 
 
 def fitted(text: object, points: float) -> str:
@@ -43,17 +41,10 @@ def fitted(text: object, points: float) -> str:
     return label(whole, max(int(points / _CHARACTER / (1 + wide / max(len(whole), 1))), 6))
 
 
-def write(ax: Axes, x: float, y: float, text: str, transform: Transform, **style: Any) -> None:
-    """Text that is never read as mathematics."""
-    style = {"size": FONT_SIZE, "color": INK, "va": "center_baseline"} | style
-    artist = Text(x, y, text, parse_math=False, usetex=False, clip_on=False, **style)
-    artist.set_transform(transform)
-    ax.add_artist(artist)
-
-
 def line(ax: Axes, x: Any, y: Any, colour: str = BLUE, **style: Any) -> Line2D:
     """As `ax.plot`, without the cost of working out limits."""
-    artist = Line2D(x, y, **{"color": colour, "linewidth": 1.2, "markersize": 3.5} | style)
+    style = {"color": colour, "linewidth": 1.2, "markersize": 3.5} | style
+    artist = Line2D(x, y, **style)
     ax.add_artist(artist)
     return artist
 
@@ -69,30 +60,55 @@ def round_ticks(low: float, high: float, most: int = 6) -> np.ndarray:
     return ticks[(ticks >= low - 1e-12) & (ticks <= high + 1e-12)]
 
 
+def _tick_labels(ticks: np.ndarray) -> list[str]:
+    """All to the same number of places."""
+    digits = next((d for d in range(6) if np.allclose(ticks, np.round(ticks, d), 0, 1e-9)), 6)
+    return [Format(digits)(tick).replace(",", "") for tick in ticks]
+
+
 def set_axis(
     ax: Axes, which: str, limits: tuple[float, float], title: str, ticks: Any = None
 ) -> None:
-    """Fixed limits and ticks, and a title at a fixed place: finding those is slow."""
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    ticks = round_ticks(*limits) if ticks is None else ticks
-    axis.set_ticks(ticks, [f"{tick + 0:g}".replace("-", MINUS) for tick in ticks])
-    (ax.set_xlim if which == "x" else ax.set_ylim)(limits)
-    axis.set_label_text(title, size=FONT_SIZE, color=INK, parse_math=False)
-    if which == "x":
-        axis.set_label_coords(0, -17, points_from(ax, 0.5, 0))
+    """Show the x or y axis, with fixed limits and ticks."""
+    ticks = np.asarray(round_ticks(*limits) if ticks is None else ticks, float)
+    across, labels = which == "x", _tick_labels(ticks)
+    (ax.set_xlim if across else ax.set_ylim)(limits)
+    ax.spines["bottom" if across else "left"].set_visible(True)
+    if not isinstance(ax, ReportAxes):
+        axis = ax.xaxis if across else ax.yaxis
+        axis.set_visible(True)
+        axis.set_ticks(ticks, labels)
+        axis.set_ticks([], minor=True)
+        axis.set_tick_params(labelsize=FONT_SIZE, length=3, width=0.6, pad=2.5, colors=INK)
+        axis.set_label_text(title, size=FONT_SIZE, color=INK)
+        return
+    edge, zeros = points_from(ax, 0, 0), np.zeros(len(ticks))
+    if across:
+        place = blended_transform_factory(ax.transData, edge)
+        marks = strokes(ax, [ticks, ticks], [zeros, -3], INK)
+        for tick, text in zip(ticks, labels, strict=True):
+            write(ax, tick, -9, text, place, ha="center")
+        write(ax, 0, -22, title, points_from(ax, 0.5, 0), ha="center")
     else:
-        axis.set_label_coords(-25, 0, points_from(ax, 0, 0.5))
+        place = blended_transform_factory(edge, ax.transData)
+        marks = strokes(ax, [zeros, -3], [ticks, ticks], INK)
+        for tick, text in zip(ticks, labels, strict=True):
+            write(ax, -5.5, tick, text, place, ha="right")
+        write(ax, -31, 0, title, points_from(ax, 0, 0.5), ha="center", rotation=90)
+    marks.set(transform=place, clip_on=False, linewidth=0.6)
 
 
 def open_frame(ax: Axes) -> None:
-    for side, spine in ax.spines.items():
-        spine.set(visible=side in ("left", "bottom"), linewidth=0.6, edgecolor=INK)
-    ax.tick_params(labelsize=FONT_SIZE, length=3, width=0.6, pad=2.5, colors=INK)
+    """Hide the frame and both axes, so that only those given to `set_axis` show."""
+    for spine in ax.spines.values():
+        spine.set(visible=False, linewidth=0.6, edgecolor=INK)
+    ax.xaxis.set_visible(False)
+    ax.yaxis.set_visible(False)
 
 
 def key(ax: Axes, lines: Sequence[Line2D], top: float = KEY_TOP) -> None:
     """A legend beneath the Axes, in two columns if the labels are short enough."""
-    width = size_in_points(ax)[0] + 30
+    width = width_in_points(ax) + 30
     names = [str(one.get_label()) for one in lines]
     columns = key_columns(names, width - 30)
     rows, place = -(-len(lines) // columns), points_from(ax, 0, 0)

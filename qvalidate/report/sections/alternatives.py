@@ -19,7 +19,9 @@ def recalibration(view: View) -> Section:
     for line in table.head(tables.MAX_GROUPS + 1).to_dict("records"):
         row = {"Group": "Everyone" if line["attribute"] == OVERALL else text.label(line["group"])}
         for term in ("intercept", "slope"):
-            value = Value(*(line[term + end] for end in ("", "_lower", "_upper")), line["note"])
+            value = Value._make(
+                line[key] for key in (term, f"{term}_lower", f"{term}_upper", "note")
+            )
             fixed = term == "slope" and view.settings["recalibrate"] == "intercept"
             row[f"{term.title()} (95% CI)"] = "1 (fixed)" if fixed else value.cell(Format(3))
         rows.append(row | ({"Note": line["note"]} if table["note"].any() else {}))

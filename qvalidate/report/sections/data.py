@@ -37,13 +37,17 @@ def _with_spread(row: Row, centre: str, *spread: str) -> str:
     return f"{form(row[centre])} ({' to '.join(form(row[name]) for name in spread)})"
 
 
+def _share(value: float) -> str:
+    return "<0.1%" if 0 < value < 0.0005 else PERCENT(value)
+
+
 def _with_share(row: Row, number: str, share: str) -> str:
     if isnan(row[number]):
         return _absent(row)
-    return text.COUNT(row[number]) + ("" if isnan(row[share]) else f" ({PERCENT(row[share])})")
+    return text.COUNT(row[number]) + ("" if isnan(row[share]) else f" ({_share(row[share])})")
 
 
-def _characteristic(row: Row, people: float, first: bool) -> Row:
+def _characteristic(view: View, row: Row, first: bool) -> Row:
     name = _words(row["label"]) if row["label"] != row["variable"] else ""
     name = name or text.column_title(row["variable"])
     name = name.removesuffix(" (score)").removesuffix(" (ratio)").replace("kg/m2", "kg/m²")
@@ -54,12 +58,14 @@ def _characteristic(row: Row, people: float, first: bool) -> Row:
         value, after = (_with_spread(row, when, f"{when}_sd") for when in ("before", "after"))
     else:
         value = _with_share(row, "n", "before")
-        after = _absent(row) if isnan(row["after"]) else PERCENT(row["after"])
-    missing = _with_share(row | {"share": row["missing"] / people}, "missing", "share")
+        after = _absent(row) if isnan(row["after"]) else _share(row["after"])
+    missing = _with_share(row | {"share": row["missing"] / view.overall.n}, "missing", "share")
+    if row["variable"] in view.settings["assume"]:
+        name += " (assumed)"
     is_level = row["kind"] == "category"
     return {
         HEADING: name if is_level else "",
-        "Characteristic": _words(row["level"]) if is_level else name,
+        "Characteristic": text.level(row["variable"], row["level"]) if is_level else name,
         "Observed": value,
         "Missing": "" if not first else missing if row["missing"] else "0",
         "After imputation": after,
@@ -69,10 +75,11 @@ def _characteristic(row: Row, people: float, first: bool) -> Row:
 
 def _baseline(view: View) -> list[Table]:
     table = view.table("baseline")
+    table = table.iloc[(table["kind"] != "follow_up").argsort(kind="stable")]
     position = table.groupby("variable", sort=False).cumcount()
     kept = position < tables.MAX_GROUPS
     given = zip(table[kept].to_dict("records"), position[kept], strict=True)
-    rows = [_characteristic(row, view.overall.n, not at) for row, at in given]
+    rows = [_characteristic(view, row, not at) for row, at in given]
     unused = [] if view.model["imputed"] else ["After imputation"]
     unused += [] if any(row["Derivation cohort"] for row in rows) else ["Derivation cohort"]
     note = [
@@ -92,7 +99,8 @@ def _baseline(view: View) -> list[Table]:
 def participants(view: View) -> Section:
     caption = (
         f"Flow of participants for {view.title}. Each criterion shows how many it excluded at "
-        "that step, and how many in the whole cohort met it; a person can meet several."
+        "that step and, in brackets, how many in the whole cohort met it. One person can meet "
+        "several."
     )
     size, name = (5.8, diagrams.flow_height(view) / 72), f"{view.model['name']} flow"
     diagram = Figure(caption, partial(figures.flow, view), size, name, (0.04,) * 4)
@@ -142,7 +150,7 @@ def follow_up(view: View) -> Section | None:
 
         return cell
 
-    columns = {
+    columns: tables.Columns = {
         "Competing events": column("competing"),
         "Censored": column("censored"),
         "Largest weight": column("max_weight", text.RATIO),
@@ -169,7 +177,7 @@ def follow_up(view: View) -> Section | None:
             f"Cumulative incidence in people eligible for {view.title}: the weighted Kaplan-Meier "
             "estimate drawn over Aalen-Johansen. The naive estimate ignores competing risk."
         )
-        drawn.append(panel(view, "incidence", caption, figures.incidence, 4, height=0.75))
+        drawn.append(panel(view, "incidence", caption, figures.incidence, 4, size=(4.4, 2.3)))
     checks = text.sentences([_agreement(view), cautions.r_check(view.result.run)])
     return Section("Follow-up and checks", [methods.censoring(view), checks], shown, drawn)
 
@@ -187,7 +195,7 @@ def _imputed_values(view: View) -> list[Table]:
         shown = rows.setdefault((variable, level), start)
         if row["source"] == "imputed":
             shown["People imputed"] = text.count(row["n"])
-        share = _absent(row) if isnan(row["share"]) else PERCENT(row["share"])
+        share = _absent(row) if isnan(row["share"]) else _share(row["share"])
         shown[row["source"].title()] = share if level else _with_spread(row, "mean", "sd")
     order = ("Variable", "Method", "People imputed", "Observed", "Imputed")
     note = (
@@ -203,13 +211,17 @@ def _set_aside(view: View) -> list[Table]:
     table = view.table("imputation_set_aside")
     for variable, predictor, reason in records(table, "variable", "predictor", "reason"):
         left_out.setdefault((variable, reason), []).append(text.label(predictor))
+    alike: dict[tuple[str, str], list[str]] = {}
+    for (variable, reason), predictors in left_out.items():
+        name = "every variable" if variable == "all" else text.column_title(variable)
+        alike.setdefault((text.listed(predictors, 20), reason), []).append(text.mid_sentence(name))
     rows = [
         {
-            "Model for": "Every variable" if variable == "all" else text.column_title(variable),
-            "Predictors set aside": text.listed(predictors, 20),
+            "Predictors set aside": predictors,
             "Reason": text.capital(reason),
+            "In the models for": text.capital(text.listed(names)),
         }
-        for (variable, reason), predictors in left_out.items()
+        for (predictors, reason), names in alike.items()
     ]
     return from_rows(f"Predictors set aside from the imputation models: {view.title}.", rows)
 

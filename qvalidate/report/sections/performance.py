@@ -14,25 +14,39 @@ from qvalidate.report.view import View
 from qvalidate.validation.groups import OVERALL
 
 _SIDE = 2.85  # inches: two such panels fit across a page
-_ROW = 0.168
-_ROWS_ON_A_PAGE = 52
+_ROW = 0.158
+_ROWS_ON_A_PAGE = 56
 _MAX_ATTRIBUTES_DRAWN = 12
+_TREAT_ALL = "Dashed lines show treating everyone."
 
 
 def panel(
-    view: View, name: str, caption: str, draw: Callable, lines: int = 2, **options: Any
+    view: View,
+    name: str,
+    caption: str,
+    draw: Callable,
+    lines: int = 2,
+    size: tuple[float, float] = (_SIDE, 2.4),
+    **options: Any,
 ) -> Figure:
-    """A half-width figure, with room for `lines` of key beneath it."""
+    """A figure with room for `lines` of key beneath it; by default, half the page's width."""
     below = (style.KEY_TOP + style.LINE * (lines - 0.3)) / 72
     name = f"{view.model['name']} {view.years} {name}"
-    size = (_SIDE, _SIDE * options.pop("height", 1))
-    return Figure(caption, partial(draw, view, **options), size, name, (0.52, below, 0.12, 0.08))
+    margins = (0.52, below, 0.12 if size[0] == _SIDE else 0.3, 0.08)
+    return Figure(caption, partial(draw, view, **options), size, name, margins)
+
+
+def _left_out(view: View, attribute: str) -> str:
+    table = view.table("decision_curves")
+    gaps = table["net_benefit"][table["attribute"] == attribute].isna().any()
+    return " Lines pass over thresholds that are withheld or not estimable." if gaps else ""
 
 
 def overall(view: View) -> Section:
     dotted = " Dotted lines mark the chosen thresholds." if view.thresholds else ""
     if len(view.thresholds) == 1:
         dotted = " The dotted line marks the chosen threshold."
+    dotted += _left_out(view, OVERALL)
     unweighted = " (unweighted)" if view.settings["weights"] else ""
     drawn = []
     if group_curves(view, OVERALL, "calibration"):
@@ -41,7 +55,7 @@ def overall(view: View) -> Section:
             f"are 95% intervals. Points below the diagonal show over-prediction. The histogram"
             f"{unweighted} shows how predicted risks are spread."
         )
-        drawn.append(panel(view, "calibration", caption, figures.calibration))
+        drawn.append(panel(view, "calibration", caption, figures.calibration, size=(3.6, 3.9)))
     if group_curves(view, OVERALL, "net_benefit"):
         caption = (
             f"Decision curve for {view.name}, with its pointwise 95% interval. The model is useful "
@@ -53,7 +67,7 @@ def overall(view: View) -> Section:
             f"allowing for missed events, with the pointwise 95% interval.{dotted}"
         )
         avoided = figures.interventions_avoided
-        drawn.append(panel(view, "interventions avoided", caption, avoided, 1, height=0.75))
+        drawn.append(panel(view, "interventions avoided", caption, avoided))
     opening = [] if view.is_main else [findings.cohort(view), findings.calibration(view)]
     return Section("Overall performance", opening, tables.overall(view), drawn)
 
@@ -88,7 +102,7 @@ def _forests(
             continue
         notes = [
             caption,
-            "Lines are 95% intervals, with arrows where they run off the scale.",
+            "Lines are 95% intervals; arrows mark any that run off the scale.",
             any(group.few_events for group in shown)
             and f"Hollow points have fewer than {MIN_EVENTS} events.",
         ]
@@ -107,16 +121,24 @@ def _forests(
 def _curves_by(view: View, name: str) -> Iterator[Figure]:
     attribute, total = text.mid_sentence(text.column_title(name)), len(view.groups(name))
     kinds = {
-        "calibration": (figures.calibration, "Calibration of", "The diagonal is ideal."),
-        "net_benefit": (figures.decision_curve, "Net benefit of", "Dashed lines treat everyone."),
+        "calibration": (
+            figures.calibration,
+            "Calibration of",
+            "Points are groups of predicted risk.",
+        ),
+        "net_benefit": (
+            figures.decision_curve,
+            "Net benefit of",
+            _TREAT_ALL + _left_out(view, name),
+        ),
     }
     labels = [text.label(group.label) for group in view.groups(name, len(style.COLOURS))]
     for kind, (draw, opening, remark) in kinds.items():
         if curves := group_curves(view, name, kind):
             part = f" Shown are {len(curves)} of {total:,} groups." if len(curves) < total else ""
-            caption = f"{opening} {view.name} by {attribute}. {remark}{part}"
+            caption = f"{opening} {view.name} by group: {attribute}. {remark}{part}"
             lines = -(-len(labels) // style.key_columns(labels, 72 * _SIDE))
-            yield panel(view, f"{kind} by {name}", caption, draw, lines, by=name, height=0.85)
+            yield panel(view, f"{kind} by {name}", caption, draw, lines, by=name)
 
 
 def subgroups(view: View) -> Section | None:
