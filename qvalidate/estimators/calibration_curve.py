@@ -48,6 +48,11 @@ def _knots(x: Array, share: Array, events: int) -> Array:
     return knots if len(knots) > 1 else x[[0, -1]]
 
 
+def _variances(covariance: Array, terms: Array) -> Array:
+    """The variance of the linear predictor at each point."""
+    return np.maximum((covariance @ terms * terms).sum(axis=0), 0)
+
+
 def calibration_curve(predictions: Predictions) -> Curve:
     try:
         return _fit_curve(predictions)
@@ -84,9 +89,6 @@ def _fit_curve(predictions: Predictions) -> Curve:
     influence = model.inverse_information @ design * np.sqrt(np.maximum(squared_residuals, 0))
     covariance = influence @ influence.T
 
-    def link_variance(terms: Array) -> Array:
-        return np.maximum((covariance @ terms * terms).sum(axis=0), 0)
-
     spread = fitted * (1 - fitted)
     gradient = design @ (share * np.sign(fitted - expected) * spread)
     ici = Estimate.with_variance(
@@ -97,7 +99,7 @@ def _fit_curve(predictions: Predictions) -> Curve:
     inflation = divide(squared_residuals.sum(), share @ spread)
     null_spread = np.clip(expected * (1 - expected), 1e-12, None)
     null_covariance = inflation * np.linalg.pinv((design * share * null_spread) @ design.T)
-    null_error = null_spread * np.sqrt((null_covariance @ design * design).sum(axis=0))
+    null_error = null_spread * np.sqrt(_variances(null_covariance, design))
     by_chance = Estimate.with_variance(MEAN_ABSOLUTE_NORMAL * share @ null_error, np.nan)
 
     grid = to_orthonormal @ _spline(LOGIT(CURVE_RISKS), knots)
@@ -105,5 +107,5 @@ def _fit_curve(predictions: Predictions) -> Curve:
     tail = min(max(predictions.n // 100, 10), predictions.n // 2)
     outside = (predictions.risk[tail] > CURVE_RISKS) | (predictions.risk[-tail - 1] < CURVE_RISKS)
     curve[outside] = np.nan
-    variance = (curve * (1 - curve)) ** 2 * link_variance(grid)
+    variance = (curve * (1 - curve)) ** 2 * _variances(covariance, grid)
     return Curve(curve, variance, ici.among(predictions.outcome.size), by_chance)

@@ -73,7 +73,7 @@ class Estimate:
     @classmethod
     def with_variance(cls, value: Array | float, variance: Array | float) -> Estimate:
         """A statistic known only by its variance, which therefore cannot be paired."""
-        return cls.of(value, np.sqrt([variance]))
+        return cls.of(value, np.sqrt(np.maximum([variance], 0)))
 
     @classmethod
     def absent(cls, note: str) -> Estimate:
