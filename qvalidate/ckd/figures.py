@@ -28,14 +28,14 @@ def lines(
     labels: tuple[str, str],
     **style: Any,
 ) -> None:
-    """A line for each value of `by`, with the legend at the side."""
+    """A line for each value of `by`."""
     handles = {
         str(name): axes.plot(rows[x], rows[y], color=COLOURS[at % len(COLOURS)], **style)[0]
         for at, (name, rows) in enumerate(table.groupby(by, sort=False))
     }
     axes.set(xlabel=labels[0], ylabel=labels[1])
     if handles:
-        axes.legend(handles.values(), handles, loc="upper left", bbox_to_anchor=(1, 1))
+        axes.legend(handles.values(), handles, fontsize=7)
 
 
 def unit_square(axes: Axes, diagonal: bool = True, **options: Any) -> None:
@@ -65,7 +65,7 @@ def waterfall(axes: Axes, values: pd.Series, base: float, scale: str) -> None:
         rest = values[MOST_PREDICTORS - 1 :]
         values = pd.concat([values[: -len(rest)], pd.Series({f"{len(rest)} others": rest.sum()})])
     ends = base + values[::-1].cumsum()[::-1]
-    label = f"{scale.capitalize()}: from {base:.2f} (dotted) to {ends.iloc[0]:.2f}"
+    label = f"{scale.capitalize()}\nfrom {base:.2f} (dotted) to {ends.iloc[0]:.2f}"
     colours = np.where(values > 0, RED, BLUE)
     axes.use_sticky_edges = False
     axes.barh(_rows(axes, values.index, label), values, left=ends - values, color=colours)

@@ -14,7 +14,8 @@ from qvalidate.validation.groups import OVERALL
 Tables = Mapping[str, pd.DataFrame]
 Settings = dict[str, Any]
 
-SQUARE, BARS = (2.8, 2.8), (3.0, 2.8)
+# Two of either fit side by side, with their labels.
+SQUARE, BARS = (2.7, 2.7), (1.8, 2.4)
 _AGREEMENT = {
     "rank_correlation": "Spearman correlation of the weights' sizes",
     "top_five_overlap": "Share of SHAP's top five that are among LIME's",

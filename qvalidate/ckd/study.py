@@ -22,6 +22,10 @@ from qvalidate.report.workbook import write_workbook
 from qvalidate.validation import Result
 
 _PACKAGES = {"detect": "detection", "stratify": "tiers", "progression": "networks"}
+_WITHHOLDING = (
+    "Throughout, a value is withheld if it could reveal a count under {}. For data that are "
+    "already public, --min-count 0 shows everything."
+)
 # Not every terminal or log can encode these.
 _PLAIN = str.maketrans({text.MINUS: "-", text.DASH: "-", text.NO_BREAK: " "})
 
@@ -88,9 +92,13 @@ class Study:
         check_folder(folder)
         layout, safe, run = self._layout(), self._safe, self._safe.run
         tables = safe.tables | self._own_tables()
+        limit = run["settings"]["min_count"]
+        note = _WITHHOLDING.format(limit) if limit else ""
         findings = Section(
             "Findings",
-            tables=[Table("Held-out performance (95% CI)", layout.headline(tables, run["study"]))],
+            tables=[
+                Table("Held-out performance (95% CI)", layout.headline(tables, run["study"]), note)
+            ],
             warnings=run["notes"],
         )
         parts = layout.parts(tables, run["study"], self.model.scale())

@@ -37,7 +37,7 @@ def test_detect_then_predict(command, detection, tmp_path):
     out, model, own = tmp_path / "report", tmp_path / "model.skops", tmp_path / "own"
     run = command(
         *("ckd", "detect", tmp_path / "people.csv", "--target", "ckd", "--model", "naive_bayes"),
-        *("--outer-folds", 3, "--inner-folds", 2, "--jobs", 1, "--by", "sex", "--out", out),
+        *("--outer-folds", 3, "--inner-folds", 2, "--jobs", 1, "--by", "sex", "--min-count", 0, "--out", out),
         *("--save-model", model, "--individuals", own),
     )
     assert run.status == 0 and "Outer folds: 3 of 3" in run.err
@@ -161,7 +161,7 @@ def test_progression_command_from_visits(command, progression, tmp_path):
     progression.drop(columns="progression").to_csv(tmp_path / "people.csv", index=False)
     run = command(
         *("ckd", "progression", tmp_path / "people.csv", "--visits", tmp_path / "visits.csv"),
-        *("--group", "race", "--folds", 2, "--epochs", 5, "--jobs", 1, "--out", tmp_path / "out"),
+        *("--group", "race", "--folds", 2, "--epochs", 4, "--jobs", 1, "--out", tmp_path / "out"),
     )
     assert run.status == 0
     aucs = overall(pd.read_csv(tmp_path / "out/metrics.csv"), "auc")
@@ -173,12 +173,21 @@ def test_progression_command_from_visits(command, progression, tmp_path):
     assert set(parity["reference"]) == {"White"}
 
 
-def test_progression_gives_chance_on_shuffled_labels_with_any_workers(progression):
+def test_progression_gives_chance_on_shuffled_labels(progression):
     table = shuffled(progression.drop(columns=["tnfr1", "tnfr2", "kim1"]), "progression")
     quick = {"oversample": True, "folds": 2, "epochs": 3, "strategy": "logistic"}
-    one, two = (ckd.progression(table, "progression", "race", jobs=n, **quick) for n in (1, 2))
-    assert_chance(overall(one.metrics, "auc"))
-    pd.testing.assert_frame_equal(one.risks, two.risks, check_exact=True)
+    study = ckd.progression(table, "progression", "race", jobs=1, threshold=0.5, **quick)
+    assert_chance(overall(study.metrics, "auc"))
+
+
+def test_workers_give_results_in_order_and_on_one_thread():
+    from threadpoolctl import threadpool_info
+
+    from qvalidate.ckd.workers import run_tasks
+
+    assert run_tasks(pow, [(2, n) for n in range(5)], 2, "Powers") == [1, 2, 4, 8, 16]
+    (pools,) = run_tasks(threadpool_info, [()], 1, "Threads")
+    assert {pool["num_threads"] for pool in pools} == {1}
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 from qvalidate import limits
 from qvalidate.ckd.columns import Table, check_choice, load
 from qvalidate.ckd.detection import classifiers
+from qvalidate.ckd.detection.recalibration import platt
 from qvalidate.ckd.detection.search import oversample, search, with_smote
 from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel, tree_shap
 from qvalidate.ckd.preparation import Preparation
-from qvalidate.ckd.recalibration import platt
 from qvalidate.ckd.sample import require_each_class
 from qvalidate.errors import InputError
 

@@ -13,9 +13,8 @@ from threadpoolctl import threadpool_limits
 from qvalidate import limits
 from qvalidate.ckd.columns import Table, check_choice, labels, load, require_columns
 from qvalidate.ckd.model import KidneyModel
-from qvalidate.ckd.networks.network import Network, train
+from qvalidate.ckd.networks.network import Network, correction, split_rows, train
 from qvalidate.ckd.preparation import Preparation, plain_labels
-from qvalidate.ckd.recalibration import platt
 from qvalidate.ckd.sample import require_each_class
 from qvalidate.ckd.units import harmonise
 from qvalidate.errors import InputError
@@ -140,18 +139,30 @@ class ProgressionModel(KidneyModel):
             ]
         if self.strategy == "per_group":
             return [pooled()] + [self._train(features[rows], y[rows]) for rows in members]
-        return [pooled()] + [self._new_last_layer(pooled(), features[r], y[r]) for r in members]
+        return [pooled()] + [self._new_last_layer(pooled(), features, y, rows) for rows in members]
 
-    def _new_last_layer(self, shared: Network, features: np.ndarray, y: np.ndarray) -> Network:
+    def _new_last_layer(
+        self, shared: Network, features: np.ndarray, y: np.ndarray, members: np.ndarray
+    ) -> Network:
+        last, bias, output = shared.weights[-1], shared.biases[-1], shared.log_odds(features)
         if self.strategy == "recalibrated":
-            intercept, slope = platt(shared.log_odds(features), y)
-            weights, bias = slope * shared.weights[-1], intercept + slope * shared.biases[-1]
+            # On the rows that it learnt from, a network looks better than it is, so a slope fitted
+            # there would make it surer still.
+            unseen = np.intersect1d(split_rows(y, self.seed)[1], np.flatnonzero(members))
+            _, change = correction(
+                output[unseen], output[unseen, None], y[unseen], np.ones(len(unseen))
+            )
+            slope, ones = 1 + change[0], np.ones(members.sum())
+            shift, _ = correction(slope * output[members], features[members, :0], y[members], ones)
+            last, bias = slope * last, slope * bias + shift
         else:
             balance = (y == 0).sum() / y.sum() if self.oversample else 1
-            head = LogisticRegression(max_iter=1000, class_weight={1: self.class_weight * balance})
-            head.fit(shared.hidden(features), y)
-            weights, bias = head.coef_.T, head.intercept_
-        return Network([*shared.weights[:-1], weights], [*shared.biases[:-1], bias])
+            weights = np.where(y[members] == 1, self.class_weight * balance, 1.0)
+            shift, change = correction(
+                output[members], shared.hidden(features[members]), y[members], weights
+            )
+            last, bias = last + change[:, None], bias + shift
+        return Network([*shared.weights[:-1], last], [*shared.biases[:-1], bias])
 
 
 def _large_groups(groups: np.ndarray, y: np.ndarray) -> list[str]:

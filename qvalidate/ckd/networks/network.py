@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import sklearn
 from imblearn.over_sampling import RandomOverSampler
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
 _BATCH = 32
 _L2 = 0.001
 _PATIENCE = 10
+_PRIOR_SD = 0.15
 _WATCHED_SHARE = 0.15
 
 
@@ -34,6 +37,32 @@ class Network:
         return (self.hidden(features) @ self.weights[-1] + self.biases[-1])[:, 0]
 
 
+def split_rows(y: np.ndarray, seed: int) -> list[np.ndarray]:
+    """The rows that a network learns from, and those that only say when to stop."""
+    return train_test_split(
+        np.arange(len(y)), test_size=_WATCHED_SHARE, stratify=y, random_state=seed
+    )
+
+
+def correction(
+    log_odds: np.ndarray, terms: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The intercept, and the coefficients of `terms`, that best correct `log_odds`.
+
+    The coefficients are shrunk, so a group departs from everyone only as far as its data demand.
+    """
+    design = np.column_stack([np.ones(len(y)), terms])
+    precision = np.append(0, np.full(terms.shape[1], _PRIOR_SD**-2))
+
+    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
+        output = log_odds + design @ change
+        value = weights @ np.logaddexp(0, (1 - 2 * y) * output) + precision @ change**2 / 2
+        return value, (weights * (expit(output) - y)) @ design + precision * change
+
+    change = minimize(loss, np.zeros(len(precision)), jac=True, method="L-BFGS-B").x
+    return float(change[0]), change[1:]
+
+
 def train(
     features: np.ndarray,
     y: np.ndarray,
@@ -47,9 +76,7 @@ def train(
 
     scikit-learn's own early stopping watches accuracy, which says little about risks.
     """
-    rows, watched = train_test_split(
-        np.arange(len(y)), test_size=_WATCHED_SHARE, stratify=y, random_state=seed
-    )
+    rows, watched = split_rows(y, seed)
     if oversample:
         balanced, _ = RandomOverSampler(random_state=seed).fit_resample(rows[:, None], y[rows])
         rows = balanced[:, 0]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from qvalidate.ckd import figures, sections
 from qvalidate.ckd.networks.estimator import MIN_GROUP, MIN_GROUP_EVENTS, STRATEGIES
-from qvalidate.ckd.sections import BARS, Settings, Tables, titled, with_interval
+from qvalidate.ckd.sections import SQUARE, Settings, Tables, titled, with_interval
 from qvalidate.report import Figure, Section, Table
 from qvalidate.validation.groups import OVERALL
 
@@ -37,7 +37,9 @@ def _by_group(tables: Tables, settings: Settings, metrics: dict[str, str]) -> pd
 
 def headline(tables: Tables, settings: Settings) -> pd.DataFrame:
     gap = {"predicted_minus_observed": _CALIBRATION["predicted_minus_observed"]}
-    return _by_group(tables, settings, {"auc": "AUC"} | gap | {"ppv": "PPV"})
+    return _by_group(
+        tables, settings, {"auc": "AUC"} | gap | {"ppv": f"PPV at {settings['threshold']:.0%}"}
+    )
 
 
 def _delong(comparison: pd.DataFrame, caption: str, keys: list[str]) -> Table:
@@ -66,7 +68,7 @@ def _curves(tables: Tables, settings: Settings) -> list[Figure]:
         )
         drawn += [
             sections.reliability_figure(f"Calibration: {group}", bins[bins["group"] == group]),
-            Figure(f"Decision curves: {group}", draw, BARS),
+            Figure(f"Decision curves: {group}", draw, SQUARE),
         ]
     return drawn
 
@@ -110,7 +112,10 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
                 f"under {MIN_GROUP} people, or under {MIN_GROUP_EVENTS} with either outcome, in "
                 "the training folds gets the pooled network. Intervals are 95%."
             ],
-            figures=[*_curves(tables, settings), sections.roc_figure("ROC curves", tables["roc"])],
+            figures=[
+                *_curves(tables, settings),
+                sections.roc_figure("ROC curves: everyone", tables["roc"]),
+            ],
             tables=[
                 Table(
                     "Discrimination and calibration",
@@ -119,7 +124,7 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
                 ),
                 _delong(
                     against_pooled,
-                    "Pooled AUC less each other's, by DeLong's test",
+                    "The pooled network's AUC minus each other strategy's, with DeLong's test",
                     ["versus", "group"],
                 ),
             ],
@@ -134,7 +139,9 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
             Table(
                 "Pooled networks", sections.wide(rows, _ACCURACY, ["model", "attribute", "group"])
             ),
-            _delong(pair, "AUC with the biomarkers less AUC without, by DeLong's test", ["group"]),
+            _delong(
+                pair, "AUC with the biomarkers minus AUC without, with DeLong's test", ["group"]
+            ),
         ]
         text = "Both networks are trained and tested only among the people who have the biomarkers."
         found.append(Section("Biomarkers", [text], tables=shown))

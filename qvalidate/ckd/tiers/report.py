@@ -124,7 +124,7 @@ def _searches(tables: Tables, settings: Settings) -> Section:
         "Searches",
         [f"TPE chose {sections.settings_text(settings['model_settings'])}."],
         figures=[
-            Figure("Search history", progress, BARS),
+            Figure("Search history", progress, SQUARE),
             Figure(
                 "Importance of each setting in TPE's trials (fANOVA)",
                 partial(figures.bars, values=importance, label="Share of the variation"),
@@ -160,7 +160,7 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
         _searches(tables, settings),
         sections.explanation(tables, subject, scale),
         Section(
-            "Interactions", figures=[Figure("The strongest pairs, over all tiers", draw, BARS)]
+            "Interactions", figures=[Figure("The strongest pairs, over all tiers", draw, SQUARE)]
         ),
         sections.predictors(tables, settings),
     ]
