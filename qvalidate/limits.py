@@ -9,7 +9,6 @@ MAX_IMPUTATIONS = 200
 MAX_ITERATIONS = 200
 MAX_THRESHOLDS = 100
 MAX_HORIZONS = 20
-MAX_MIN_COUNT = 10**9
 MAX_YEARS = 125
 MAX_CKD_ROWS = 500_000
 # The neighbour imputer and the SVM baseline take time that grows with the square of the rows.
