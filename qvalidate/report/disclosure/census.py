@@ -32,6 +32,7 @@ class People:
     def __init__(self, ledger: Ledger, criteria: Criteria, n: float) -> None:
         self.ledger, self.criteria, self.n = ledger, criteria, n
         self.cells: dict[Hashable, int] = {}
+        self.places: dict[Address, None] = {}
         self.sums: dict[tuple[Hashable, tuple[Hashable, ...]], None] = {}
 
     def count(self, name: Hashable, value: float) -> int:
@@ -119,6 +120,7 @@ class Census:
         def name(kind: str, place: Address) -> Hashable:
             return size_of(place) if kind == "n" else (kind, place, outcome, str(horizon))
 
+        people.places |= dict.fromkeys([*groups.places, *(whole for whole, _ in groups.partitions)])
         values, cells = _kinds(groups.table), {}
         for kind, counts in values.items():
             cells[kind] = np.array(

@@ -1,12 +1,11 @@
 """The baseline table, the adjustments and the imputation diagnostics of one model."""
 
+import re
 from collections.abc import Hashable
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort.columns import header_key
 from qvalidate.estimators.estimate import Array
 from qvalidate.report.disclosure.cells import is_small
 from qvalidate.report.disclosure.census import DETAIL, Census, People, size_of
@@ -14,12 +13,21 @@ from qvalidate.report.disclosure.groups import EVERYONE
 from qvalidate.report.disclosure.ledger import safe_parts
 from qvalidate.report.disclosure.verdicts import Verdicts
 
-# A group may pool a few levels of a predictor, as "South Asian" does. Searching for such sums
-# stays cheap up to these sizes.
-_MOST_LEVELS, _MOST_POOLED = 12, 4
+# Names that share this many letters at the start of a word may describe the same thing.
+_STEM = 4
+_MOST_POOLED = 8
 # The exact mean of whole numbers would give away how many there were.
 _DECIMALS = 2
 _FLAG_LEVELS = {"1": "yes", "0": "no"}
+
+
+def _are_akin(first: str, second: str) -> bool:
+    stems = [{word[:_STEM] for word in re.findall(r"[^\W_]+", n.lower())} for n in (first, second)]
+    return bool(stems[0] & stems[1])
+
+
+def _group(column: str, label: str) -> Hashable:
+    return size_of(frozenset({(column, label)}))
 
 
 def _ones(n: float, mean: float, sd: float) -> float | None:
@@ -36,12 +44,11 @@ class Characteristics:
         self._limit = census.ledger.limit
         self._everyone = size_of(EVERYONE)
         people.count(self._everyone, people.n)
-        # Each group's column and size. They are entered before this, and only they have such names.
-        self._groups = {
-            name: (header_key(next(iter(name[1]))[0]), people.value(name))
-            for name in people.cells
-            if isinstance(name, tuple) and name[0] == "n" and len(name[1]) == 1
-        }
+        self._groups: dict[str, dict[str, float]] = {}
+        for place in people.places:
+            if len(place) == 1:
+                ((column, label),) = place
+                self._groups.setdefault(column, {})[label] = people.value(size_of(place))
         self._known: dict[str, int] = {}
         self._missing: dict[str, int] = {}
         self._levels: dict[str, dict[str, int]] = {}
@@ -51,9 +58,8 @@ class Characteristics:
         for variable, own in rows.items():
             self._add_variable(variable, own)
         self._add_unlisted(tables["imputation_summary"])
-        self._adjustments = [
-            self._add_adjustment(row) for row in tables["adjustments"].itertuples()
-        ]
+        adjustments = tables["adjustments"].to_dict("records")
+        self._adjustments = [self._add_adjustment(r["adjustment"], r["n"]) for r in adjustments]
 
     def _add_variable(self, variable: str, rows: list) -> None:
         first, known = rows[0], self._people.n - rows[0].missing
@@ -87,39 +93,44 @@ class Characteristics:
         people.add_sum(self._everyone, [("known", variable), ("missing", variable)])
         people.add_sum(("known", variable), names.values())
         self._match_groups(variable, [*names.values(), ("missing", variable)])
-        by_size = sorted(levels, key=lambda level: -levels[level])
+        # A flag's table shows its "yes", so its "no" must not use up the room.
+        by_size = sorted(levels, key=lambda level: (level != "yes", -levels[level]))
         cells = [self._levels[variable][level] for level in by_size]
         self._census.want(DETAIL, [self._missing[variable], *cells])
 
     def _match_groups(self, variable: str, names: list[Hashable]) -> None:
-        """Tie levels to groups of the same size, which a reader may know to be the same people."""
+        """Tie levels to groups that a reader may know to be the same people."""
         people = self._people
-        sizes = {name: people.value(name) for name in names if people.value(name)}
-        unmatched = dict(sizes)
-        others: dict[float, list[Hashable]] = {}
-        for group, (column, size) in self._groups.items():
-            if column != header_key(variable):
-                others.setdefault(size, []).append(group)
-            elif same := [name for name, value in unmatched.items() if value == size]:
-                own = ("level", variable, next(iter(group[1]))[1])
-                people.add_sum(group, [match := own if own in same else same[0]])
-                del unmatched[match]
-        if len(sizes) > _MOST_LEVELS or len(unmatched) < len(sizes):
-            return
-        has_small = any(is_small(size, self._limit) for size in sizes.values())
-        for count in range(1, (_MOST_POOLED if has_small else 1) + 1):
-            for pooled in combinations(sizes, count):
-                total = sum(sizes[name] for name in pooled)
-                for group in others.get(total, []) if self._limit <= total < people.n else []:
-                    people.add_sum(group, pooled)
+        names = [name for name in names if people.value(name)]
+        sizes = sorted(people.value(name) for name in names)
+        for column, groups in self._groups.items():
+            is_copy = len(sizes) > 1 and sizes == sorted(groups.values())
+            if not (is_copy or _are_akin(column, variable)):
+                continue
+            # A group may pool neighbouring levels, as "Asian" does; single levels are tried first.
+            lengths = range(1, _MOST_POOLED + 1)
+            runs = [names[at : at + k] for k in lengths for at in range(len(names) - k + 1)]
+            by_size: dict[float, list[list[Hashable]]] = {}
+            for run in runs:
+                by_size.setdefault(sum(map(people.value, run)), []).append(run)
+            unused = set(names)
+            for label in sorted(groups, key=lambda label: -groups[label]):
+                fitting = [run for run in by_size.get(groups[label], []) if unused >= set(run)]
+                if fitting:
+                    own: list[Hashable] = [("level", variable, label)]
+                    people.add_sum(
+                        _group(column, label), run := own if own in fitting else fitting[0]
+                    )
+                    unused -= set(run)
 
-    def _add_adjustment(self, row: tuple) -> int:
-        name = ("adjustment", row.adjustment)  # type: ignore[attr-defined]
-        cell = self._people.count(name, size := row.n)  # type: ignore[attr-defined]
+    def _add_adjustment(self, text: str, size: float) -> int:
+        name = ("adjustment", text)
+        cell = self._people.count(name, size)
         self._people.add_sum(self._everyone, [name])
-        for group, (_, group_size) in self._groups.items():
-            if group_size == size and size >= self._limit:
-                self._people.add_sum(group, [name])
+        for column, groups in self._groups.items():
+            for label in groups if _are_akin(column, text) else ():
+                if groups[label] == size:
+                    self._people.add_sum(_group(column, label), [name])
         self._census.want(DETAIL, [cell])
         return cell
 

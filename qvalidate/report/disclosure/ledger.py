@@ -46,7 +46,8 @@ class Ledger:
         small = is_small(values, self.limit)
         if not small.any():
             return np.ones(len(values), bool)
-        reader = _Reader(self.values, self._sums)
+        # Short sums first, since they keep the terms of long ones short.
+        reader = _Reader(self.values, sorted(self._sums, key=lambda one: len(one[1])))
         for cell in order:
             if reader.terms[cell]:
                 revealed = reader.follows_from(cell)
@@ -77,7 +78,8 @@ class _Reader:
             self._eliminate({k: v % _PRIME for k, v in equation.items() if v % _PRIME})
 
     def _pivot(self, terms: Terms) -> int:
-        return min(terms, key=lambda free: len(self._users[free]))
+        # The least used keeps terms short, and the smallest is the last that will be published.
+        return min(terms, key=lambda free: (len(self._users[free]), self.values[free]))
 
     def _eliminate(self, equation: Terms) -> None:
         if not equation:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qvalidate import limits
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.report.disclosure.bins import merge_bins
@@ -141,7 +140,8 @@ def protect(result: Result, min_count: int | None = None) -> Result:
     """
     run = copy.deepcopy(result.run)
     limit = run["settings"]["min_count"] if min_count is None else min_count
-    limits.check_count("min_count", limit, 0, limits.MAX_MIN_COUNT)
+    if isinstance(limit, bool) or not isinstance(limit, int | np.integer) or limit < 0:
+        raise InputError(f"min_count must be a whole number, 0 or more; got {limit!r}.")
     tables = {
         name: table.reset_index(drop=True).assign(
             note=table["note"].array if "note" in table else ""

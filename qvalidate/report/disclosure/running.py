@@ -106,7 +106,9 @@ class Tallies:
         counts, shown = self.counts[..., kinds], self.shown[..., kinds]
         is_new = np.zeros((counts.shape[1], 1), bool)
         is_new[points] = True
-        hidden = [set(split.parts) for split in self.splits]
+        # A group with nobody of some kind hides nothing: the reader knows that it adds 0.
+        is_cover = (counts[:, 1] > 0).all(axis=1)
+        hidden = [{part for part in split.parts if is_cover[part]} for split in self.splits]
         # For each split: the points still open, and the steps of its hidden groups together.
         state: dict[int, tuple[Array, Array]] = {}
 
