@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar
 
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before it can be limited)
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from qvalidate.limits import check_count
 
@@ -24,14 +27,24 @@ def worker_count(jobs: int | None) -> int:
     return jobs
 
 
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """A threaded BLAS would round differently on each machine, and fight our threads for cores."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
 def thread_map(
     function: Callable[[Item], Output], items: Iterable[Item], jobs: int | None
 ) -> list[Output]:
     """Map over threads, in order. numpy releases the GIL, and threads share the cohort."""
-    workers = worker_count(jobs)
-    # A threaded BLAS would round differently on each machine and fight these threads for cores.
-    with threadpool_limits(1, user_api="blas"):
-        if workers == 1:
+    items = list(items)
+    workers = min(worker_count(jobs), len(items))
+    with one_blas_thread():
+        if workers <= 1:
             return [function(item) for item in items]
         with ThreadPoolExecutor(workers) as pool:
             return list(pool.map(function, items))

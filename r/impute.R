@@ -17,7 +17,13 @@ impute_with_mice <- function(data, predictors, applies = list(), iterations = 5,
   }
   columns <- names(data)
   uses <- matrix(0, length(columns), length(columns), dimnames = list(columns, columns))
-  for (target in targets) uses[target, predictors[[target]]] <- 1
+  events <- NULL
+  for (target in targets) {
+    complete <- setdiff(predictors[[target]], targets)
+    dropped <- redundant_columns(data[!is.na(data[[target]]), complete, drop = FALSE])
+    uses[target, setdiff(predictors[[target]], dropped)] <- 1
+    if (length(dropped)) events <- rbind(events, data.frame(dep = target, out = toString(dropped)))
+  }
   after <- setNames(character(length(columns)), columns)
   after[names(post)] <- post
 
@@ -29,7 +35,6 @@ impute_with_mice <- function(data, predictors, applies = list(), iterations = 5,
     remove.collinear = FALSE, remove.constant = FALSE
   )
   values <- lapply(state$imp[targets], function(gaps) matrix(NA_real_, nrow(gaps), iterations))
-  events <- NULL
   for (iteration in seq_len(iterations)) {
     state <- suppressWarnings(
       mice::mice.mids(state, maxit = 1, printFlag = FALSE, nnet.MaxNWts = 1e6)
@@ -38,4 +43,11 @@ impute_with_mice <- function(data, predictors, applies = list(), iterations = 5,
     for (target in targets) values[[target]][, iteration] <- as.numeric(state$imp[[target]][[1]])
   }
   list(values = values, events = events)
+}
+
+# The columns that are constant, or follow from earlier ones. mice's own screening can miss one
+# among overlapping sets of indicators, and its draws are then biased.
+redundant_columns <- function(columns) {
+  decomposed <- qr(cbind(1, as.matrix(columns)))
+  names(columns)[decomposed$pivot[-seq_len(decomposed$rank)] - 1]
 }

@@ -1,16 +1,9 @@
 """The parts of speed.py, and the job that every side is given."""
 
+from qvalidate.cohort.columns import uk_biobank_attributes
+
 MODELS = ("qrisk3", "qdiabetes", "qstroke")
-ATTRIBUTES = (
-    "sex",
-    "age_group",
-    "ethnic_group",
-    "immigrant",
-    "townsend_group",
-    "imd_group",
-    "income",
-    "education",
-)
+ATTRIBUTES = uk_biobank_attributes()
 HORIZON = 10
 IMPUTATIONS = 5
 ITERATIONS = 5

@@ -65,6 +65,11 @@ def dictionary() -> Mapping[str, Column]:
     return MappingProxyType(columns)
 
 
+def uk_biobank_attributes() -> tuple[str, ...]:
+    """The eight attributes of a UK Biobank cohort. Each one's first level is its reference."""
+    return ("sex", *(name for name, column in dictionary().items() if column.kind == "attribute"))
+
+
 def header_key(name: object) -> str:
     """Reduce a header to what matters: `Type2 Diabetes ` and `type2.diabetes` are one name."""
     return re.sub(r"[\s._-]+", "_", str(name).strip().casefold())

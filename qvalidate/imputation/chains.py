@@ -3,15 +3,14 @@
 import logging
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from qvalidate.imputation.design import Design
 from qvalidate.imputation.matching import match, tag
-from qvalidate.imputation.multinomial import Anchor, Multinomial, map_on
+from qvalidate.imputation.multinomial import Anchor, Multinomial
 from qvalidate.imputation.regression import COLLINEAR, Partial, Regression
 from qvalidate.imputation.rows import columns_at
 from qvalidate.imputation.terms import Chain, SetAside, Terms, trace
-from qvalidate.parallel import worker_count
+from qvalidate.parallel import one_blas_thread, thread_map, worker_count
 
 logger = logging.getLogger(__name__)
 
@@ -76,8 +75,7 @@ class _State:
 def run_chains(
     terms: Terms, imputations: int, iterations: int, seed: int, jobs: int | None
 ) -> list[Chain]:
-    # Even the shared work must round alike on every machine, which a threaded BLAS would not.
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         return _run(terms, imputations, iterations, seed, jobs if terms.size > _SMALL else 1)
 
 
@@ -87,7 +85,7 @@ def _run(
     design = Design(terms)
     everyone = design.rows.gram(design.unfilled, np.ones(terms.size))
     products = everyone.rest[-len(design.unfilled) :].T
-    models = map_on(
+    models = thread_map(
         lambda pair: Regression(design, pair[0], pair[1], everyone),
         list(zip(terms.targets, design.own, strict=True)),
         jobs,
@@ -140,4 +138,4 @@ def _run(
 
     # Five chains on two cores end sooner on three threads than with the last chain running alone.
     rounds = max(imputations // worker_count(jobs), 1)
-    return map_on(run, range(imputations), jobs or -(-imputations // rounds))
+    return thread_map(run, range(imputations), jobs or -(-imputations // rounds))

@@ -5,7 +5,6 @@ more than a gradient, and hardly changes from one round of imputation to the nex
 starts from an earlier one and keeps its Hessian for as long as that stays accurate.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -146,7 +145,7 @@ class Multinomial:
             gradient = rows.cross(own, np.subtract(outcomes, chances, out=chances))
             return (achieved - normaliser * observed).sum(dtype=float), gradient
 
-        slopes = map_on(of_part, parts, jobs)
+        slopes = thread_map(of_part, parts, jobs)
         return sum(s[0] for s in slopes), sum((s[1] for s in slopes), np.zeros_like(coefficients))
 
     def _climb(
@@ -197,15 +196,8 @@ class Multinomial:
             blocks[:, :, first, :, second] = blocks[:, :, second, :, first] = gram.blocks
             rest[:, first, :, second] = rest[:, second, :, first] = gram.rest
 
-        map_on(fill, list(combinations_with_replacement(range(count), 2)), jobs)
+        thread_map(fill, list(combinations_with_replacement(range(count), 2)), jobs)
         return Gram(blocks.reshape(groups, width * count, -1), rest.reshape(-1, columns * count))
-
-
-def map_on(function: Callable, items: Sequence, jobs: int | None) -> list:
-    """`thread_map`, without its few milliseconds of set-up when there is nothing to share."""
-    if jobs == 1 or len(items) < 2:
-        return [function(item) for item in items]
-    return thread_map(function, items, jobs)
 
 
 def _softmax(linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from qvalidate.cohort import dictionary
+from qvalidate.cohort.columns import dictionary, uk_biobank_attributes
 
-ATTRIBUTES = ("sex", *(name for name, c in dictionary().items() if c.kind == "attribute"))
+ATTRIBUTES = uk_biobank_attributes()
 
 # Each band includes its upper edge, and the first its lower edge too.
 _EDGES = {

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from qvalidate.cohort import Column, dictionary, select_columns
-from qvalidate.cohort.columns import header_key
+from qvalidate.cohort.columns import header_key, uk_biobank_attributes
 from qvalidate.equations.scoring import predictor_columns
 from qvalidate.errors import InputError, raise_problems, suggestion
 from qvalidate.validation.groups import (
@@ -19,17 +19,6 @@ from qvalidate.validation.groups import (
 )
 from qvalidate.validation.settings import Settings
 from qvalidate.validation.sources import Source, feature_name
-
-UK_BIOBANK_ATTRIBUTES = (
-    "sex",
-    "age_group",
-    "ethnic_group",
-    "immigrant",
-    "townsend_group",
-    "imd_group",
-    "income",
-    "education",
-)
 
 
 @dataclass(frozen=True)
@@ -110,8 +99,8 @@ def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) 
         if name not in described
     ]
     raise_problems(list(dict.fromkeys(problems)))
-    is_uk_biobank = {header_key(header) for header in frame.columns} >= set(UK_BIOBANK_ATTRIBUTES)
-    first_is_reference = UK_BIOBANK_ATTRIBUTES if is_uk_biobank else ()
+    is_uk_biobank = {header_key(header) for header in frame.columns} >= set(uk_biobank_attributes())
+    first_is_reference = uk_biobank_attributes() if is_uk_biobank else ()
     return Inputs(
         table.assign(**{str(name): features[name] for name in features}),
         build_attributes(labels, parts, settings, first_is_reference),
