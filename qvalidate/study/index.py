@@ -45,7 +45,7 @@ def _jobs(study: Study, results: Results) -> Section:
     finished = {job.folder for job, _ in results}
     rows = []
     for job in study.jobs:
-        what = job.description or ("The study's own options" if job.analysis == MAIN else "")
+        what = job.description or ("The main analysis" if job.analysis == MAIN else "")
         row = _named(job, Options=what, Report="Written")
         if job.folder not in finished:
             row |= {"Analysis": job.analysis, "Report": "Failed"}
@@ -84,7 +84,11 @@ def _forest(jobs: Views, metric: str, ax: "Axes") -> None:
 
 
 def _overall(job: Job, view: View) -> dict[str, object]:
-    counts = {"People": text.count(view.overall.n), "Events": text.count(view.overall.events)}
+    # Exact counts, one above another, would show how few people an analysis adds or drops.
+    counts = {
+        title: text.count(np.round(count, -1 if job.settings.min_count else 0))
+        for title, count in (("People", view.overall.n), ("Events", view.overall.events))
+    }
     risks = {"Predicted (%)": "expected_risk", "Observed (%)": "observed_risk"}
     estimates = {"O/E": "oe_ratio", "Calibration slope": "calibration_slope", "AUC": "auc"}
     return _named(
@@ -126,7 +130,8 @@ def _model(jobs: Views) -> Section:
         _table(
             f"Calibration and discrimination of {name}",
             [_overall(*pair) for pair in jobs],
-            "O/E is observed over predicted risk. Brackets hold 95% confidence intervals.",
+            "O/E is observed over predicted risk. Brackets hold 95% confidence intervals."
+            + " Counts are to the nearest 10." * any(job.settings.min_count for job, _ in jobs),
         ),
         _table(
             f"Decisions made with {name}",
@@ -173,5 +178,5 @@ def write_index(folder: Path, study: Study, results: Results, summary: pd.DataFr
     sections = [_jobs(study, results), *map(_model, models.values()), *_subgroups(results)]
     if notes := caveats([result for _, result in results]):
         sections.append(Section("Notes", bullets=notes))
-    write_csv(summary, folder / "summary.csv")
+    write_csv(summary.drop(columns=["n", "events"]), folder / "summary.csv")
     write_page(sections, folder, title=study.title, name=INDEX)

@@ -28,7 +28,7 @@ class JobOutcome:
 class StudyResult:
     """`index` is None if every job failed, in which case the output folder was left alone.
 
-    `summary` is the index page's table, with small counts withheld. `close_counts` lists counts
+    `summary` has each job's whole-cohort metrics, as they were saved. `close_counts` lists counts
     that differ so little between two analyses that subtraction gives a small count.
     """
 

@@ -48,6 +48,7 @@ def _run_stages(stages: list[list[Task]], runner: Processes | Cluster) -> Outcom
         for task in tasks:
             if task.needs and (failure := outcomes.get(task.needs)):
                 outcomes[task] = failure
+                logger.info("Step %d of %d skipped: %s", len(outcomes), total, task.label)
         if ready := [task for task in tasks if task not in outcomes]:
             more = f", and {len(ready) - 1} more" * (len(ready) > 1)
             logger.info("Starting: %s%s", ready[0].label, more)

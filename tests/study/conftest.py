@@ -50,6 +50,16 @@ def no_drawing(monkeypatch):
 
 
 @pytest.fixture
+def tables_only(monkeypatch, no_drawing):
+    """Also skip each job's own page and workbook, which the report's tests cover."""
+    monkeypatch.setattr("qvalidate.report.store.write_workbook", lambda *_: None)
+    monkeypatch.setattr(
+        "qvalidate.report.page.write_report",
+        lambda _, folder, **__: (folder / "report.html").touch(),
+    )
+
+
+@pytest.fixture
 def contents():
     def read(folder):
         files = (path for path in Path(folder).rglob("*") if path.is_file())

@@ -18,11 +18,11 @@ def broken_links(out):
     ]
 
 
-def test_the_example_study_runs_from_the_file_that_init_writes(command, tmp_path, no_drawing):
+def test_the_example_study_runs_from_the_file_that_init_writes(command, tmp_path, tables_only):
     path = tmp_path / "study.toml"
     assert command("init", path).status == 0
     smaller = "r_check = false\n" + path.read_text().replace("20_000", "1000")
-    path.write_text(smaller.replace("imputations = 5", "imputations = 2\niterations = 1"))
+    path.write_text(smaller.replace("imputations = 5", "imputations = 1\niterations = 1"))
     assert "already exists" in command("init", path).err
 
     done = command("run", path, "--jobs", 1)
@@ -32,9 +32,9 @@ def test_the_example_study_runs_from_the_file_that_init_writes(command, tmp_path
     out = tmp_path / "study-reports"
     main = qv.report.load(out / "synthetic" / "main")
     assert set(main.groups["attribute"]) == {"overall", *qv.ukb.ATTRIBUTES}
-    people = pd.read_csv(out / "summary.csv").groupby(["analysis", "model"])["n"].max()
-    assert len(people) == 9
-    assert (people["complete_cases"] < people["main"]).all()
+    assert pd.read_csv(out / "summary.csv").groupby(["analysis", "model"]).ngroups == 9
+    flow = pd.read_csv(out / "synthetic/complete_cases/flow.csv")
+    assert flow["reason"].str.contains("predictor missing").any()
     assert (out / "synthetic/main/subgroups/sex/female/report.html").is_file()
     assert "Synthetic data" in (out / "index.html").read_text(encoding="utf-8")
     assert broken_links(out) == []
@@ -56,7 +56,8 @@ def test_a_subgroups_page_has_only_rows_of_the_protected_report(study, no_drawin
     assert broken_links(job.folder.parents[1]) == []
 
 
-def test_the_index_compares_jobs_and_names_stay_text(study, cohort, command, tmp_path):
+def test_the_index_compares_jobs_and_names_stay_text(study, cohort, command, tmp_path, monkeypatch):
+    monkeypatch.setattr("qvalidate.report.page.write_report", lambda *_, **__: None)
     cohort.assign(w=(cohort.index >= 3).astype(int)).to_csv(tmp_path / "cohort.csv", index=False)
     path = study(end="[analyses.'=../<script>$\\frac{$']\nweights = 'w'")
     result = qv.run_study(path, jobs=1)
@@ -64,7 +65,7 @@ def test_the_index_compares_jobs_and_names_stay_text(study, cohort, command, tmp
     index = result.index.read_text(encoding="utf-8")
     assert "<script>" not in index
     assert "&lt;script&gt;" in index
-    assert ",=../" not in (result.index.parent / "summary.csv").read_text()
+    assert pd.read_csv(result.index.parent / "summary.csv")["analysis"].iloc[-1][:2] == "'="
     assert len(list(result.index.parent.glob("figures/*.svg"))) == 2
     [auc, _] = result.summary.query("metric == 'auc'")["estimate"]
     assert auc == pytest.approx(qv.auc(cohort["t"], cohort["e"], cohort["p"], 10).estimate)
@@ -72,4 +73,5 @@ def test_the_index_compares_jobs_and_names_stay_text(study, cohort, command, tmp
 
     # The second analysis leaves out three people, which subtraction would show.
     assert result.close_counts["count"][0] == "n"
+    assert index.count("<td>600<") == 2
     assert "Before you release more than one analysis" in command("run", path).out

@@ -12,7 +12,7 @@ import pytest
 import qvalidate as qv
 from qvalidate.study import keys, steps
 
-pytestmark = pytest.mark.usefixtures("no_drawing")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 FIVE_YEARS = "[analyses.five]\nhorizon = 5\n"
 
@@ -178,7 +178,8 @@ def test_two_runs_at_once_take_turns(study):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="permissions are POSIX's")
-def test_individuals_stay_in_a_private_folder(study, contents):
+def test_individuals_stay_in_a_private_folder(study, contents, monkeypatch):
+    monkeypatch.undo()  # The whole report is searched.
     result = run(study())
     assert result.work.stat().st_mode & 0o777 == 0o700
     assert [path.stat().st_mode & 0o777 for path in result.work.rglob("*.parquet")] == [0o600]

@@ -33,7 +33,7 @@ def tables(files):
 
 
 @pytest.fixture
-def on_one_core(study, contents, tmp_path, no_drawing):
+def on_one_core(study, contents, tmp_path, tables_only):
     qv.run_study(study('out = "one"\nwork = "one-work"', MORE), jobs=1)
     return tables(contents(tmp_path / "one"))
 
@@ -95,6 +95,17 @@ async def serve():
         await worker.finished()
 asyncio.run(serve())
 """
+# One worker stops in the middle of its first report, so that it is sure to be killed there.
+ROLES = {
+    "doomed": """
+import pathlib, time, qvalidate.study.steps as steps
+steps.validate = lambda *_, **__: (pathlib.Path("busy").touch(), time.sleep(600))
+""",
+    "sound": """
+import qvalidate.report.page as page
+page.write_report = lambda *_, **__: None
+""",
+}
 
 
 @pytest.fixture
@@ -112,8 +123,8 @@ def cluster(tmp_path):
 
     try:
         address = start(SCHEDULER).stdout.readline().strip()
-        names = "first", "second"
-        yield address, {name: start(SAME_SOURCE + WORKER, address, name) for name in names}
+        scripts = {name: SAME_SOURCE + role + WORKER for name, role in ROLES.items()}
+        yield address, {name: start(script, address, name) for name, script in scripts.items()}
     finally:
         for process in started:
             process.kill()
@@ -130,10 +141,9 @@ def test_a_cluster_gives_the_same_tables_though_a_worker_is_killed(
     with Client(address, set_as_default=False) as client, ThreadPoolExecutor(1) as pool:
         client.wait_for_workers(2, timeout=120)
         running = pool.submit(qv.run_study, study(end=MORE), scheduler=address)
-        # With two reports half written, each worker is in the middle of one.
-        until(lambda: running.done() or len(list(tmp_path.glob("study-work/report-*partial*"))) > 1)
+        until(lambda: running.done() or (tmp_path / "busy").exists())
         assert not running.done(), running.result()
-        workers["first"].kill()
+        workers["doomed"].kill()
         result = running.result(120)
         assert len(client.nthreads()) == 1
     assert [job.status for job in result.jobs] == ["done"] * 3
