@@ -62,11 +62,11 @@ def all_withheld(views: Sequence[View]) -> list[str]:
     ]
     if not all(not risk and text.WITHHELD in risk.note for risk in risks):
         return []
-    whose = "Every group's results are" if views[0].attributes else "The results are"
+    whose = "Every group's" if views[0].attributes else "The"
     return [
-        f"{whose} withheld, because they would reveal counts of fewer than "
-        f"{views[0].settings['min_count']} people. Use a larger cohort or broader groups, or "
-        "--min-count 0 for results that will not be shared."
+        f"{whose} observed risk is withheld, with the results that depend on it, because it would "
+        f"reveal a count of fewer than {views[0].settings['min_count']} people. Use a larger "
+        "cohort or broader groups, or --min-count 0 for results that will not be shared."
     ]
 
 

@@ -11,7 +11,7 @@ from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.report import text
 from qvalidate.report.content import Lead
 from qvalidate.report.text import PER_THOUSAND, RATIO, Value, counted, listed, percentage
-from qvalidate.report.view import Group, View, records
+from qvalidate.report.view import Group, View, records, title_of
 
 MAX_THRESHOLDS = 3
 _MAX_NAMED = 2
@@ -208,8 +208,8 @@ def gaps(view: View, metric: str, at: float | None) -> str:
     elif len(unsure) > _BY_CHANCE * len(groups):
         example = _gap(view, metric, at, min(unsure, key=strength))
         parts.append(
-            f"Of the inconclusive intervals, {len(unsure):,} excluded 1, which suggests a gap of "
-            f"uncertain size, as for {example}."
+            f"Of the inconclusive intervals, {len(unsure):,} excluded 1, so there may be a gap "
+            f"of uncertain size, as for {example}."
         )
     return " ".join(parts)
 
@@ -272,7 +272,7 @@ def differences(view: View) -> Iterator[str]:
     """This model against each later one, on the same people."""
     table = view.table("comparison")
     table = table[(table["attribute"] == view.overall.attribute) & (table["metric"] == "auc")]
-    titles = {model["name"]: text.label(model["title"], 60) for model in view.result.run["models"]}
+    titles = {model["name"]: title_of(model) for model in view.result.run["models"]}
     for versus, *numbers in records(table, "versus", "difference", "lower", "upper", "note"):
         gap = Value(*numbers)
         if gap.has_interval and versus != f"{view.model['name']}_recalibrated":
@@ -284,7 +284,7 @@ def differences(view: View) -> Iterator[str]:
 
 
 def points(view: View) -> list[Lead]:
-    if not view.value("observed_risk"):
+    if not (view.value("observed_risk") or view.value("auc")):
         return [Lead("No results.", f"The observed risk is {view.value('observed_risk').reason}.")]
     chosen = [at_threshold(view, at) for at in view.thresholds[:MAX_THRESHOLDS]]
     return [

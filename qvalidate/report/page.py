@@ -48,7 +48,6 @@ def _layout(table: Table) -> dict[str, Any]:
     return {
         "titles": [(name, wordy[at] or not at) for at, (name, _) in enumerate(columns)],
         "blocks": [(heading, [row for _, row in block]) for heading, block in blocks],
-        "short": len(frame) <= 25,
     }
 
 

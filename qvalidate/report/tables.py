@@ -202,7 +202,7 @@ def parity(view: View, at: float | None) -> list[Table]:
             value, _, verdict = view.contrast(metric, group, at)
             if verdict == "not_met":
                 return Lead(value.cell(RATIO).replace(" (", "\n(") + "\nclear gap")
-            words = {"met": "\nwithin band", "inconclusive": "\ninconclusive"}
+            words = {"met": "\nsmall or absent", "inconclusive": "\ninconclusive"}
             return value.cell(RATIO) + words.get(verdict, "")
 
         return cell
@@ -217,9 +217,9 @@ def parity(view: View, at: float | None) -> list[Table]:
     band = view.settings["parity_band"]
     note = (
         "Values are the group's measure divided by the reference group's, or for AUC minus it "
-        f"(95% CI). Clear gap: the interval is wholly outside {band:.3g} to {1 / band:.3g}. Within "
-        "band: it is wholly inside. A dash means not estimable. parity.csv has the other "
-        "rates, and a difference beside every ratio."
+        f"(95% CI). A gap is clear if its interval is wholly outside {band:.3g} to {1 / band:.3g}, "
+        "and small or absent if wholly inside. A dash means not estimable. parity.csv has the "
+        "other rates, and a difference beside every ratio."
     )
     where = f" at a threshold of {text.percentage(at)}" if at else ""
     caption = f"Parity with each reference group{where}: {view.name}."

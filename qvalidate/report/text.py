@@ -62,10 +62,11 @@ class Value(NamedTuple):
         return int(self.lower > null) - int(self.upper < null)
 
     def _suited(self, form: Format) -> Format:
-        """Without the trailing zeros that would make a rounded value look exact."""
-        while ROUNDED in self.note and form.digits:
-            if not all(form.bare(number).endswith(("0", DASH)) for number in self[:3]):
-                break
+        """Fewer places for a value that was rounded, and more if its interval would vanish."""
+        if ROUNDED not in self.note:
+            finer = (form._replace(digits=form.digits + more) for more in range(3))
+            return next((f for f in finer if f.bare(self.lower) != f.bare(self.upper)), form)
+        while form.digits and all(form.bare(one).endswith(("0", DASH)) for one in self[:3]):
             form = form._replace(digits=form.digits - 1)
         return form
 

@@ -70,6 +70,12 @@ def records(table: pd.DataFrame, *columns: str) -> zip:
     return zip(*(table[name].tolist() for name in columns), strict=True)
 
 
+def title_of(model: dict[str, Any]) -> str:
+    if "based_on" in model:
+        return f"Recalibrated {text.label(model['title'].removesuffix(', recalibrated'), 60)}"
+    return text.label(model["title"], 60)
+
+
 def _key(threshold: float) -> float | None:
     return None if isnan(threshold) else threshold
 
@@ -78,7 +84,7 @@ class View:
     def __init__(self, result: Result, model: dict[str, Any], horizon: float | None) -> None:
         self.result, self.model, self.horizon = result, model, horizon
         self.settings: dict[str, Any] = result.run["settings"]
-        self.title = text.label(model["title"], 60)
+        self.title = title_of(model)
         self.thresholds: list[float] = model["thresholds"]
         self.binary = not model["time"]
         self.years = "" if horizon is None else f"{horizon:g} year{'' if horizon == 1 else 's'}"

@@ -36,11 +36,11 @@ MAX_GROUPS = 16
 # Widths in points: of the labels, of each column to the left, and of the estimates to the right.
 LABELS, COLUMN, ESTIMATES = 128, 54, 96
 _NULLS = {"oe_ratio": 1, "calibration_slope": 1, "calibration_intercept": 0, "net_benefit": 0}
+# Ticks for a logarithmic axis, each with the largest ratio of its ends at which they stay apart.
 _RATIO_TICKS = (
-    [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2],
-    [0.25, 0.5, 1, 2, 4],
-    [0.1, 0.2, 0.5, 1, 2, 5, 10],
-    [0.01, 0.1, 1, 10, 100],
+    (5, [0.25, 0.33, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 4]),
+    (300, [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]),
+    (np.inf, [0.01, 0.1, 1, 10, 100]),
 )
 
 
@@ -133,8 +133,8 @@ def _draw(
         with np.errstate(divide="ignore"):
             reach = _limits(np.log(ends), few, np.log([null, *(band or (0.8, 1.25))]))
         low, high = np.clip(np.exp(reach), 0.005, 200)
-        scales = (t for t in _RATIO_TICKS if low > t[0] / 1.2 and high < t[-1] * 1.2)
-        ticks = [tick for tick in next(scales, _RATIO_TICKS[-1]) if low <= tick <= high]
+        scale_ticks = next(ticks for span, ticks in _RATIO_TICKS if high / low <= span)
+        ticks = [tick for tick in scale_ticks if low <= tick <= high]
         ax.set_xscale("log")
         set_axis(ax, "x", (low, high), titles[0], ticks)
     bottom, top = len(lines) - 0.3, -0.8

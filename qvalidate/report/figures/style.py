@@ -71,7 +71,9 @@ def set_axis(
 ) -> None:
     """Show the x or y axis, with fixed limits and ticks."""
     ticks = np.asarray(round_ticks(*limits) if ticks is None else ticks, float)
-    across, labels = which == "x", _tick_labels(ticks)
+    across = which == "x"
+    logarithmic = across and ax.get_xscale() == "log"
+    labels = [f"{tick:g}" for tick in ticks] if logarithmic else _tick_labels(ticks)
     (ax.set_xlim if across else ax.set_ylim)(limits)
     ax.spines["bottom" if across else "left"].set_visible(True)
     if not isinstance(ax, ReportAxes):

@@ -79,6 +79,11 @@ def comparison(views: Sequence[View]) -> Section | None:
         table
         for view in views
         for versus, rows in view.table("comparison").groupby("versus", sort=False)
-        for table in _pair(view, rows, f"{view.name} minus {titles[str(versus)]}")
+        for table in _pair(
+            view,
+            rows,
+            f"{view.title} minus {titles[str(versus)]}"
+            + (f" at {view.years}" if view.years else ""),
+        )
     ]
     return Section("Comparison of models", tables=shown) if shown else None

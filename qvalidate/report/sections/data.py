@@ -97,11 +97,12 @@ def _baseline(view: View) -> list[Table]:
 
 
 def participants(view: View) -> Section:
-    caption = (
-        f"Flow of participants for {view.title}. Each criterion shows how many it excluded at "
-        "that step and, in brackets, how many in the whole cohort met it. One person can meet "
-        "several."
+    steps = (
+        "Each criterion shows how many it excluded at that step and, in brackets, how many in the "
+        "whole cohort met it. One person can meet several."
     )
+    caption = f"Flow of participants for {view.title}. "
+    caption += steps if len(view.table("flow")) > 1 else "Nobody was excluded."
     size, name = (5.8, diagrams.flow_height(view) / 72), f"{view.model['name']} flow"
     diagram = Figure(caption, partial(figures.flow, view), size, name, (0.04,) * 4)
     changes = [
