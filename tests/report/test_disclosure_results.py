@@ -127,6 +127,7 @@ def test_a_column_or_metric_without_a_rule_is_withheld(caplog):
     assert "new" in withheld(safe, "a")
 
 
+@pytest.mark.needs("lifelines")
 def test_every_table_column_and_metric_has_a_rule():
     whole = qv.validate(
         qv.simulate.cohort(1500),

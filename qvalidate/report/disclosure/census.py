@@ -44,9 +44,12 @@ class People:
         return self.ledger.values[self.cells[name]]
 
     def add_sum(self, total: Hashable, parts: Iterable[Hashable]) -> None:
-        """Parts that were never counted are left to the sum's rest."""
+        """Parts that were never counted are left to the sum's rest.
+
+        Parts that exceed the total are not its parts: labels with colons can only look that way.
+        """
         parts = tuple(part for part in parts if part in self.cells)
-        if total in self.cells and parts:
+        if total in self.cells and 0 < sum(map(self.value, parts)) <= self.value(total):
             self.sums[total, parts] = None
             self.ledger.add_sum(self.cells[total], [self.cells[part] for part in parts])
 

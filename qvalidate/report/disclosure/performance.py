@@ -83,7 +83,7 @@ class Performance:
 
         curves = parts["decision_curves"]
         shown = self._scale.shown(self._groups.rows_of(curves), curves["threshold"])
-        verdicts.show("decision_curves", rows["decision_curves"], values=shown.all(axis=1))
+        verdicts.show("decision_curves", rows["decision_curves"], values=shown[:, 0] & shown[:, 1])
 
         decimals = self.precision(parts["metrics"])
         verdicts.show_values("metrics", rows["metrics"], decimals)

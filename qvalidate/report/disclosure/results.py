@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
@@ -58,7 +59,7 @@ class _Protection:
         self._people: dict[str, People] = {}
         self._outcomes = {run: self._add_run(run, at) for run, at in self._of_run["groups"].items()}
         self._comparisons = [
-            (key, self._add_comparison(*key, rows), rows)
+            (key, self._add_comparison(key, rows), rows)
             for key, rows in _rows_by(tables["comparison"], "model", "versus", "horizon").items()
         ]
 
@@ -73,8 +74,9 @@ class _Protection:
         self._people[model] = people
         return self.census.add_outcomes(people, self._outcome[model], horizon, Groups(table))
 
-    def _add_comparison(self, model: str, versus: str, horizon: float, rows: Array) -> Outcomes:
+    def _add_comparison(self, key: tuple[str, str, float], rows: Array) -> Outcomes:
         """Two models are compared on the people whom both cover."""
+        model, versus, horizon = key
         table = self.tables["comparison"].iloc[rows].drop_duplicates(["attribute", "group"])
         pair, n = [self._people[model], self._people[versus]], table["n"].iloc[0]
         if whole := [name for name in (model, versus) if self._people[name].n == n]:
@@ -132,6 +134,14 @@ class _Protection:
         self.verdicts.apply()
 
 
+def _with_plain_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Give text the type, and the mark for a gap, that it has once saved and loaded."""
+    for name, column in table.items():
+        if column.dtype == object and pd.api.types.infer_dtype(column) in ("string", "empty"):
+            table[name] = pa.array(column, pa.string(), from_pandas=True).to_pandas()
+    return table
+
+
 def protect(result: Result, min_count: int | None = None) -> Result:
     """A copy of `result` from which no count above 0 and below `min_count` can be worked out.
 
@@ -142,12 +152,9 @@ def protect(result: Result, min_count: int | None = None) -> Result:
     limit = run["settings"]["min_count"] if min_count is None else min_count
     if isinstance(limit, bool) or not isinstance(limit, int | np.integer) or limit < 0:
         raise InputError(f"min_count must be a whole number, 0 or more; got {limit!r}.")
-    tables = {
-        name: table.reset_index(drop=True).assign(
-            note=table["note"].array if "note" in table else ""
-        )
-        for name, table in result.tables.items()
-    }
+    tables = {name: table.reset_index(drop=True) for name, table in result.tables.items()}
+    for table in tables.values():
+        table["note"] = table.get("note", "")
     if applied := run.get("withheld_below"):
         if limit > applied:
             raise InputError(
@@ -158,4 +165,4 @@ def protect(result: Result, min_count: int | None = None) -> Result:
     run["settings"]["min_count"] = run["withheld_below"] = int(limit)
     if limit:
         _Protection(tables, run["models"], int(limit)).run()
-    return Result(**tables, run=run)
+    return Result(**{name: _with_plain_text(table) for name, table in tables.items()}, run=run)

@@ -117,7 +117,9 @@ class Tallies:
                 return state[at]
             whole = self.splits[at].whole
             steps = _steps(counts[whole, points], counts[whole])
-            return shown[whole, points].all(axis=1), np.where(shown[whole], steps, np.nan)
+            return np.asarray(shown[whole, points].all(axis=1)), np.where(
+                shown[whole], steps, np.nan
+            )
 
         done: set[int] = set()
         for group in order:
@@ -142,12 +144,12 @@ class Tallies:
                 free &= ~(near & ~is_new).any(axis=(1, 2))
                 clash |= near[:, points].any(axis=2)
             if (kept := choose(free, clash)).any():
-                shown[np.ix_(batch, points[kept])] = True
+                shown[np.ix_(np.array(batch), points[kept])] = True
                 done.update(batch)
                 for at, rest in rests.items():
                     state[at] = kept, rest
                     hidden[at].difference_update(batch)
 
         for split in self.splits:
-            cells = np.ix_(split.parts, points)
+            cells = np.ix_(np.array(split.parts), points)
             self._guarded[..., kinds][cells] |= ~shown[cells] & shown[split.whole, points]
