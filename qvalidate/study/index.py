@@ -53,15 +53,17 @@ def _jobs(study: Study, results: Results) -> Section:
     warnings = []
     if failed := len(study.jobs) - len(finished):
         warnings.append(f"{failed} of {len(study.jobs)} jobs failed. Run the study to see why.")
-    if synthetic := dict.fromkeys(job.cohort for job in study.jobs if job.origin.synthetic):
-        warnings.append(f"Synthetic data, which describe no real person: {text.listed(synthetic)}.")
+    for cohort in dict.fromkeys(job.cohort for job in study.jobs if job.origin.synthetic):
+        warnings.append(f"Synthetic data, of no real person, are in the cohort '{cohort}'.")
     return Section(
         "Reports", [_DIFFERENCES], [_table("Analyses of each cohort", rows)], warnings=warnings
     )
 
 
 def _forest(jobs: Views, metric: str, ax: "Axes") -> None:
-    from qvalidate.report.figures import style
+    from matplotlib.transforms import blended_transform_factory
+
+    from qvalidate.report.figures import lettering, style
 
     values = np.array([view.value(metric)[:3] for _, view in jobs], dtype=float).T
     # The line is at perfect calibration, or else at the first analysis.
@@ -76,10 +78,12 @@ def _forest(jobs: Views, metric: str, ax: "Axes") -> None:
     style.set_axis(ax, "x", (low - pad, high + pad), METRICS[metric].label)
     ax.set_ylim(len(jobs) - 0.4, -0.6)
     several = len({job.cohort for job, _ in jobs}) > 1
-    names = [style.fitted(job.name if several else job.analysis, 110) for job, _ in jobs]
-    ax.set_yticks(y, names, parse_math=False)
+    left = blended_transform_factory(style.points_from(ax, 0, 0), ax.transData)
+    for row, (job, _) in enumerate(jobs):
+        name = style.fitted(job.name if several else job.analysis, 110)
+        lettering.write(ax, -5, row, name, left, ha="right")
     style.line(ax, [mark, mark], ax.get_ylim(), style.GREY, linewidth=0.6)
-    style.strokes(ax, values[1:], [y, y], style.BLUE)
+    style.strokes(ax, list(values[1:]), [y, y], style.BLUE)
     style.line(ax, values[0], y, marker="s", linestyle="")
 
 

@@ -114,7 +114,8 @@ class JobChecker:
 
     def origin(self, cohort: Cohort, options: dict[str, Any], problems: list[str]) -> Origin:
         given = {key: value for key, value in options.items() if key in DeriveOptions.model_fields}
-        files, chosen = (), DeriveOptions()
+        files: tuple[Path, ...] = ()
+        chosen = DeriveOptions()
         with collecting(problems):
             files = self.files(cohort)
         if cohort.file and (raw_only := sorted(given.keys() - {"encoding"})):

@@ -36,7 +36,8 @@ def write_report(
     folder: Path, threads: int, job: Job, cohort: Path, source: dict[str, Any], title: str
 ) -> None:
     frame = read_table(cohort / COHORT)
-    result = validate(frame, list(job.models), **dict(job.settings) | {"jobs": threads})
+    options: dict[str, Any] = dict(job.settings) | {"jobs": threads}
+    result = validate(frame, list(job.models), **options)
     # The record names the user's files, and is the same however the work was shared out.
     settings = result.run["settings"] | {"jobs": None}
     replace(result, run=result.run | {"input": source, "settings": settings}).save(

@@ -43,6 +43,8 @@ def _rows(table: pd.DataFrame, attribute: str, labels: list[str]) -> pd.Series:
 
 def _estimates(view: View, group: Group) -> Table:
     compared = not group.is_reference
+    reference = next(g for g in view.groups(group.attribute) if g.is_reference)
+    title, beside = ("Reference group", reference) if compared else ("Everyone", view.overall)
     rows = []
     for metric, at in [
         *((metric, None) for metric in _METRICS),
@@ -55,7 +57,7 @@ def _estimates(view: View, group: Group) -> Table:
             "part": f"At a threshold of {text.percentage(at)}" if at else "",
             "Measure": metric_title(view, metric),
             "This group": view.cell(metric, group, at),
-            "Everyone": view.cell(metric, at=at),
+            title: view.cell(metric, beside, at),
         }
         if compared:
             row["Difference"] = difference.cell(view.format(metric))

@@ -66,7 +66,8 @@ def test_the_index_compares_jobs_and_names_stay_text(study, cohort, command, tmp
     assert "<script>" not in index
     assert "&lt;script&gt;" in index
     assert pd.read_csv(result.index.parent / "summary.csv")["analysis"].iloc[-1][:2] == "'="
-    assert len(list(result.index.parent.glob("figures/*.svg"))) == 2
+    labelled = [">main<" in svg.read_text() for svg in result.index.parent.glob("figures/*.svg")]
+    assert labelled == [True, True]
     [auc, _] = result.summary.query("metric == 'auc'")["estimate"]
     assert auc == pytest.approx(qv.auc(cohort["t"], cohort["e"], cohort["p"], 10).estimate)
     assert f"{auc:.3f} (" in index
