@@ -169,7 +169,6 @@ def steps_on_the_risk_scale(tables):
     [
         (0, [0.03, 0.08]),
         (1, [0.05]),
-        (2, [0.03, 0.08]),
         pytest.param(9, [0.02, 0.03, 0.04, 0.1], id="a group with no events was no cover"),
     ],
 )

@@ -107,7 +107,7 @@ class Tallies:
         is_new = np.zeros((counts.shape[1], 1), bool)
         is_new[points] = True
         # A group with nobody of some kind hides nothing: the reader knows that it adds 0.
-        is_cover = (counts[:, 1] > 0).all(axis=1)
+        is_cover = counts[:, 1].min(axis=1) > 0
         hidden = [{part for part in split.parts if is_cover[part]} for split in self.splits]
         # For each split: the points still open, and the steps of its hidden groups together.
         state: dict[int, tuple[Array, Array]] = {}
