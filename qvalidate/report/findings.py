@@ -221,7 +221,7 @@ def _extremes(view: View, metric: str, words: str) -> str:
         return ""
     judged.sort(key=lambda group: view.value(metric, group).estimate)
     ends = (f"{view.phrase(metric, g)} for {group_name(g)}" for g in (judged[0], judged[-1]))
-    return f"In groups with at least {MIN_EVENTS} events, {words} ran from {' to '.join(ends)}."
+    return f"In the groups shown with {MIN_EVENTS} or more events, {words} ran from {' to '.join(ends)}."
 
 
 def _heterogeneity(view: View, metric: str, words: str) -> str:
@@ -231,9 +231,10 @@ def _heterogeneity(view: View, metric: str, words: str) -> str:
     differs = [f"{name} ({text.p_phrase(one)})" for name, one in p.items() if one < 0.05]
     if not p:
         return f"No test of whether {words} differs between groups is available."
+    unclear = "inconclusive" + (" or unavailable" if len(p) < len(view.attributes) else "")
     if not differs:
-        return f"Tests of whether {words} differs between groups were inconclusive."
-    rest = "; the other tests were inconclusive" if len(differs) < len(p) else ""
+        return f"Tests of whether {words} differs between groups were {unclear}."
+    rest = f"; the other tests were {unclear}" if len(differs) < len(view.attributes) else ""
     return f"After correction for multiple tests, {words} differed by {listed(differs)}{rest}."
 
 

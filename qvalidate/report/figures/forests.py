@@ -38,7 +38,7 @@ LABELS, COLUMN, ESTIMATES = 128, 54, 96
 _NULLS = {"oe_ratio": 1, "calibration_slope": 1, "calibration_intercept": 0, "net_benefit": 0}
 # Ticks for a logarithmic axis, each with the largest ratio of its ends at which they stay apart.
 _RATIO_TICKS = (
-    (5, [0.25, 0.33, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 4]),
+    (6, [0.25, 0.33, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 4]),
     (300, [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]),
     (np.inf, [0.01, 0.1, 1, 10, 100]),
 )

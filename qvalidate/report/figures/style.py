@@ -43,8 +43,8 @@ def fitted(text: object, points: float) -> str:
 
 def line(ax: Axes, x: Any, y: Any, colour: str = BLUE, **style: Any) -> Line2D:
     """As `ax.plot`, without the cost of working out limits."""
-    style = {"color": colour, "linewidth": 1.2, "markersize": 3.5} | style
-    artist = Line2D(x, y, **style)
+    usual: dict[str, Any] = {"color": colour, "linewidth": 1.2, "markersize": 3.5}
+    artist = Line2D(x, y, **usual | style)
     ax.add_artist(artist)
     return artist
 
