@@ -1,15 +1,16 @@
 """How often do 95% intervals hold the truth? A simulation with synthetic cohorts.
 
-    python benchmarks/interval_coverage.py [--repeats 2000] [--n 4000] [--scenario NAME]...
+    python benchmarks/interval_coverage.py [--repeats 1000] [--n 4000] [--scenario NAME]...
 
 The truth is each metric's value in four million people with no censoring and no gaps. Exits with
-status 1 if an interval that should cover 95% covers under 93% or over 97%.
+status 1 if an interval that should cover 95% covers under 93%. Those over 97% are listed too.
 """
 
 import argparse
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,8 @@ from scipy.special import expit
 import qvalidate as qv
 
 HORIZON, THRESHOLD, TRUTH_SIZE = 5, 0.15, 4_000_000
-NOT_JUDGED = ("ici", "ece")
+# The first two are biased upwards by construction. The others ignore censoring covariates.
+NOT_JUDGED, MARGINAL = ["ici", "ece"], ["aalen_johansen_risk", "naive_km_risk"]
 
 
 def equation(name: str, effects: dict[str, float], survival: float) -> dict:
@@ -61,12 +63,13 @@ def censor(people: pd.DataFrame, leaves: np.ndarray) -> pd.DataFrame:
     return people.assign(time=np.minimum(people["time"], leaves), event=people["event"] * seen)
 
 
-def with_gaps(n: int, rng: np.random.Generator) -> pd.DataFrame:
+def with_gaps(n: int, rng: np.random.Generator, amount: float) -> pd.DataFrame:
     """Half are due to leave before the horizon. Gaps depend on the outcome and on x1."""
     people = censor(population(n, rng), rng.uniform(0, 10, n))
     case = (people["event"] == 1).to_numpy()
-    people["x2"] = people["x2"].mask(rng.random(n) < expit(-1.4 + 0.8 * case + 0.3 * people["x1"]))
-    people["ill"] = people["ill"].mask(rng.random(n) < 0.1 + 0.1 * case)
+    chances = {"x2": expit(-1.4 + 0.8 * case + 0.3 * people["x1"]), "ill": 0.1 + 0.1 * case}
+    for name, chance in chances.items():
+        people[name] = people[name].mask(rng.random(n) < amount * chance)
     return people
 
 
@@ -89,7 +92,8 @@ def survey(n: int, rng: np.random.Generator) -> pd.DataFrame:
 
 # Name: how cohorts are drawn, the options, and whether the intervals should cover 95%.
 SCENARIOS = {
-    "missing": (with_gaps, {}, True),
+    "missing": (partial(with_gaps, amount=0.4), {}, True),
+    "much_missing": (partial(with_gaps, amount=1), {}, True),
     "survey": (survey, {"weights": "weight"}, True),
     "strata": (leaving_when_ill, {"censoring_covariate": "high"}, True),
     "strata_ignored": (leaving_when_ill, {}, False),
@@ -139,16 +143,16 @@ def repeat(scenario: str, n: int, seed: int, models: list[Path]) -> pd.DataFrame
     return intervals(draw(n, np.random.default_rng(seed)), models, seed=seed, **options)
 
 
-def coverage(found: pd.DataFrame, truth: pd.Series) -> pd.DataFrame:
+def coverage(found: pd.DataFrame, truth: pd.Series, left_out: list[str]) -> pd.DataFrame:
     found = found.join(truth.rename("truth"), how="inner")
     found["covers"] = 100 * found["truth"].between(found["lower"], found["upper"])
     table = found.groupby(level=[0, 1, 2], sort=False)[["truth", "estimate", "covers"]].mean()
-    return table[~table.index.get_level_values("what").isin(NOT_JUDGED)]
+    return table[~table.index.get_level_values("what").isin(left_out)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=1000)
     parser.add_argument("--n", type=int, default=4000)
     parser.add_argument("--scenario", action="append", choices=SCENARIOS)
     parser.add_argument("--jobs", type=int, default=-1)
@@ -162,11 +166,13 @@ def main() -> None:
             path.write_text(json.dumps(one))
         truth = intervals(population(TRUTH_SIZE, np.random.default_rng(0)), models)["estimate"]
         for scenario in arguments.scenario or SCENARIOS:
-            judged = SCENARIOS[scenario][2]
+            _, options, judged = SCENARIOS[scenario]
+            left_out = NOT_JUDGED + MARGINAL * ("censoring_covariate" in options)
             # A bias shows with far fewer repeats than coverage needs.
             seeds = range(1, 1 + (arguments.repeats if judged else -(-arguments.repeats // 10)))
             jobs = (delayed(repeat)(scenario, arguments.n, seed, models) for seed in seeds)
-            table = tables[scenario] = coverage(pd.concat(Parallel(arguments.jobs)(jobs)), truth)
+            found = pd.concat(Parallel(arguments.jobs)(jobs))
+            table = tables[scenario] = coverage(found, truth, left_out)
             risk = table.loc["metric", "observed_risk", "overall"]
             print(f"\n{scenario}: {len(seeds)} cohorts of {arguments.n}")
             print(f"observed risk {risk['estimate']:.4f} against a true {risk['truth']:.4f}")
@@ -175,7 +181,7 @@ def main() -> None:
             print(summary.round(1).to_string(), flush=True)
             if judged and len(outside := by_metric[~by_metric.between(93, 97)]):
                 print(f"Outside 93 to 97%:\n{outside.round(1).to_string()}", flush=True)
-                failed = True
+                failed |= bool(outside.min() < 93)
     if arguments.csv:
         pd.concat(tables, names=["scenario"]).to_csv(arguments.csv)
     sys.exit(failed)

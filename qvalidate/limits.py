@@ -1,5 +1,7 @@
 """Limits, set well above real use, past which input is refused before any work starts."""
 
+from numbers import Integral
+
 from qvalidate.errors import InputError
 
 MAX_GROUPS = 2000
@@ -28,5 +30,5 @@ MAX_STUDY_BYTES = 1_000_000
 
 def check_count(name: str, value: object, low: int, high: int) -> None:
     """Refuse anything but a whole number from `low` to `high`."""
-    if isinstance(value, bool) or value not in range(low, high + 1):
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}; got {value!r}.")

@@ -65,7 +65,9 @@ def baseline_table(
         q1, median, q3 = median_follow_up(time, event)
         names = {"variable": "follow_up", "label": "Follow-up (years)", "kind": "follow_up"}
         rows.append(names | {"n": len(time), "missing": 0, "median": median, "q1": q1, "q3": q3})
-    return pd.DataFrame(rows, columns=COLUMNS).fillna({"level": ""})
+    return pd.DataFrame([{"level": ""} | row for row in rows], columns=COLUMNS).astype(
+        {"level": str}
+    )
 
 
 def with_derivation(table: pd.DataFrame, figures: Mapping[str, str]) -> pd.DataFrame:
