@@ -221,7 +221,8 @@ def _extremes(view: View, metric: str, words: str) -> str:
         return ""
     judged.sort(key=lambda group: view.value(metric, group).estimate)
     ends = (f"{view.phrase(metric, g)} for {group_name(g)}" for g in (judged[0], judged[-1]))
-    return f"In the groups shown with {MIN_EVENTS} or more events, {words} ran from {' to '.join(ends)}."
+    among = f"In the groups shown with {MIN_EVENTS} or more events"
+    return f"{among}, {words} ran from {' to '.join(ends)}."
 
 
 def _heterogeneity(view: View, metric: str, words: str) -> str:
