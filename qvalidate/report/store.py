@@ -47,8 +47,11 @@ def _type_name(column: pd.Series) -> str:
 def _settled(column: pd.Series) -> pd.Series:
     """One of the few types that a saved table has, whatever pandas made of the column."""
     if pd.api.types.is_object_dtype(column) and column.notna().any():
-        column = column.convert_dtypes(convert_string=False, convert_integer=False)
-        column = column.infer_objects()
+        kind = pd.api.types.infer_dtype(column.dropna())
+        if kind == "boolean":
+            column = column.astype("boolean")
+        elif kind in ("integer", "floating", "mixed-integer-float"):
+            column = pd.to_numeric(column)
     if pd.api.types.is_bool_dtype(column):
         return column
     if pd.api.types.is_numeric_dtype(column):
