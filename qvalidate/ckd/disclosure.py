@@ -44,7 +44,7 @@ def _tier_metrics(table: pd.DataFrame, limit: int) -> pd.DataFrame:
     # Groups add up to everyone, so what is withheld for one is withheld for its whole attribute.
     thin = anywhere(is_small(table["n"], limit) | is_small(table["events"], limit), "attribute")
     extreme = is_accuracy & (is_small(people, limit) | is_small(table["n"] - people, limit))
-    hidden = thin | anywhere(extreme, "model", "attribute")
+    hidden = thin | ((is_accuracy | is_error) & anywhere(extreme, "model", "attribute"))
     hidden |= is_error & anywhere(is_error & is_small(people, limit), "model", "attribute")
     table = table.assign(**{name: table[name].mask(thin) for name in ("n", "events")})
     return _blanked(table, hidden, ["estimate", "se", "lower", "upper"])

@@ -75,6 +75,12 @@ def test_pruning_stops_poor_trials_after_the_warm_up(folds):
     assert tuning.score == tuning.history["macro_f1"].max() > pruned["macro_f1"].max()
 
 
+def test_a_stratifier_is_as_sure_as_it_is_right(stratifier):
+    new = ckd.synthetic.tiers(1000, seed=2)
+    sure = stratifier.predict_proba(new).max(axis=1).mean()
+    assert sure == pytest.approx(stratifier.score(new, new["rate"]), abs=0.08)
+
+
 def test_corrected_test_by_hand():
     from scipy import stats
 

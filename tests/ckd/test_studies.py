@@ -37,7 +37,20 @@ def test_detect_then_predict(command, detection, tmp_path):
     out, model, own = tmp_path / "report", tmp_path / "model.skops", tmp_path / "own"
     run = command(
         *("ckd", "detect", tmp_path / "people.csv", "--target", "ckd", "--model", "naive_bayes"),
-        *("--outer-folds", 3, "--inner-folds", 2, "--jobs", 1, "--by", "sex", "--min-count", 0, "--out", out),
+        *(
+            "--outer-folds",
+            3,
+            "--inner-folds",
+            2,
+            "--jobs",
+            1,
+            "--by",
+            "sex",
+            "--min-count",
+            0,
+            "--out",
+            out,
+        ),
         *("--save-model", model, "--individuals", own),
     )
     assert run.status == 0 and "Outer folds: 3 of 3" in run.err

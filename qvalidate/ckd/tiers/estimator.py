@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
 from qvalidate.ckd.columns import Table, check_choice, load
-from qvalidate.ckd.folds import prepare_folds
+from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel, tree_explainer, tree_shap
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
@@ -28,12 +29,37 @@ def new_preparation(table: pd.DataFrame) -> Preparation:
     return Preparation("neighbours", log=skewed, bins=skewed + filtration)
 
 
+def _sharpness(settings: searches.Settings, folds: list[Fold], seed: int) -> float:
+    """The factor on the tiers' scores that gives held-out rows the least log loss.
+
+    Macro-F1 ignores how sure a model is, so tuning alone leaves its probabilities too timid.
+    """
+    scores = np.concatenate(
+        [
+            searches.classifier(settings, seed)
+            .fit(f.features, f.y)
+            .predict(f.held_out, output_margin=True)
+            for f in folds
+        ]
+    ).astype(float)
+    # As in Platt's method, targets just inside 0 and 1 keep the factor finite without errors.
+    targets = np.eye(scores.shape[1])[np.concatenate([f.held_out_y for f in folds])] + 1 / len(
+        scores
+    )
+
+    def loss(log_factor: float) -> float:
+        return -np.sum(targets * log_softmax(np.exp(log_factor) * scores, axis=1))
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3)).x))
+
+
 class Stratifier(KidneyModel):
     """XGBoost for three or more tiers, tuned for macro-F1 by cross-validation.
 
     search: tpe, grid, random or evolutionary.
 
     After `fit`, `best_params_` and `best_score_` hold the choice, and `history_` every trial.
+    Probabilities are recalibrated by temperature scaling, which changes no predicted tier.
     The fitted imputer holds the training rows.
     """
 
@@ -68,6 +94,7 @@ class Stratifier(KidneyModel):
             self.preparation_ = new_preparation(table)
             folds = prepare_folds(self.preparation_, table, codes, self.folds, self.seed)
             tuning = searches.tune(folds, self.search, self.trials, self.seed)
+            self.sharpness_ = _sharpness(tuning.settings, folds, self.seed)
             features = self.preparation_.fit_transform(table)
             self.classifier_ = searches.classifier(tuning.settings, self.seed).fit(features, codes)
         self.best_params_, self.best_score_ = tuning.settings, tuning.score
@@ -82,6 +109,7 @@ class Stratifier(KidneyModel):
     def interactions(self, features: np.ndarray) -> pd.DataFrame:
         """Each pair of predictors' mean absolute SHAP interaction, over people and tiers."""
         values = tree_explainer(self.classifier_).shap_interaction_values(features)
+        values *= self.sharpness_
         blocks = list(self.blocks().items())
         pairs = [
             # The matrix is symmetric, and each half holds half of the interaction.
@@ -96,10 +124,13 @@ class Stratifier(KidneyModel):
         return softmax(self._output(features), axis=1)
 
     def _output(self, features: np.ndarray) -> np.ndarray:
-        return self.classifier_.predict(features, output_margin=True).astype(float)
+        return self.sharpness_ * self.classifier_.predict(features, output_margin=True).astype(
+            float
+        )
 
     def _shap(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return tree_shap(self.classifier_, features)
+        values, base = tree_shap(self.classifier_, features)
+        return self.sharpness_ * values, self.sharpness_ * base
 
     def scale(self) -> str:
         return "tier's score"

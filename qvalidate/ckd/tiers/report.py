@@ -6,6 +6,7 @@ import pandas as pd
 
 from qvalidate.ckd import figures, sections
 from qvalidate.ckd.sections import BARS, SQUARE, Settings, Tables, titled, with_interval
+from qvalidate.ckd.tiers.baselines import RULE
 from qvalidate.report import Figure, Section, Table
 
 TITLE = "Kidney disease risk tiers"
@@ -15,7 +16,12 @@ _ERRORS = {"underestimated": "Underestimated", "overestimated": "Overestimated"}
 
 
 def headline(tables: Tables, settings: Settings) -> pd.DataFrame:
-    return sections.wide(sections.overall(tables["tier_metrics"]), _MACRO, ["model"])
+    """The tuned model, the rule, and the three others with the best macro-F1."""
+    rows = sections.overall(tables["tier_metrics"])
+    f1 = rows[rows["metric"] == "macro_f1"].set_index("model")["estimate"]
+    always = [settings["model"], RULE]
+    shown = [*always, *f1.drop(always, errors="ignore").nlargest(3).index]
+    return sections.wide(rows[rows["model"].isin(shown)], _MACRO, ["model"])
 
 
 def _models(tables: Tables, settings: Settings) -> Section:
@@ -28,7 +34,7 @@ def _models(tables: Tables, settings: Settings) -> Section:
     return Section(
         "Models",
         [
-            f"The tiers of {settings['target']} are {', '.join(settings['tiers'])}. Every model "
+            f"Column '{settings['target']}' holds {', '.join(settings['tiers'])}. Every model "
             "was prepared, tuned and fitted on the same 80% of people and tested on the other "
             "20%. The KDIGO rule gives a tier and no probability, so its AUC understates it. "
             "Intervals are 95%."
@@ -113,7 +119,7 @@ def _searches(tables: Tables, settings: Settings) -> Section:
     costs = tables["searches"][["search", "trials", "pruned", "rounds", "cpu_seconds", "macro_f1"]]
     curves = tables["sensitivity"].assign(
         point=[
-            f"{x:.3g}: {y:.3f}".replace("1e+03", "1000")
+            f"{y:.3f} at {x:.3g}".replace("1e+03", "1000")
             for _, x, y in tables["sensitivity"].to_numpy()
         ]
     )

@@ -199,7 +199,7 @@ def sensitivity(best: Settings, name: str, folds: list[Fold], seed: int) -> pd.D
     """Cross-validated macro-F1 as one setting crosses its range and the others stay at `best`."""
     if name == TREES:
         curve = dict(staged_scores(best | {TREES: SPACE[TREES].high}, folds, seed))
-        points = [(trees, curve[trees]) for trees in levels(TREES, 10)]
+        points = [(trees, curve[trees]) for trees in levels(TREES, 4)]
     else:
         points = [
             (value, list(staged_scores(best | {name: value}, folds, seed))[-1][1])
