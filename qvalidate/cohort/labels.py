@@ -20,10 +20,14 @@ from qvalidate.errors import InputError
 _QUOTED_LABELS = 4
 # A column with more distinct values than this may hold identifiers, so none of them is quoted.
 _QUOTABLE_LEVELS = 30
+# In a table this small, even true groups can have one person each.
+_FEW_PEOPLE = 10
 
 
 def label_of(value: object) -> str | None:
     """Return a value as a tidy label, or None if it is missing. 1.0 is "1"."""
+    if isinstance(value, bytes):  # As pandas reads SAS.
+        value = value.decode("utf-8", "backslashreplace")
     if not isinstance(value, str):
         if pd.isna(value) is True:
             return None
@@ -75,12 +79,21 @@ class Labels:
             distinct = distinct.to_numpy()  # Or 0.1 would become 0.10000000149.
         return cls(codes, [label_of(value) for value in distinct])
 
+    @property
+    def are_personal(self) -> bool:
+        """Whether most people have a label to themselves, as with names or measurements."""
+        sizes = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+        sizes = sizes[np.array([label is not None for label in self.labels], bool)]
+        alone = np.count_nonzero(sizes == 1)
+        return bool(alone > _FEW_PEOPLE and 2 * alone > sizes.sum())
+
     def per_row(self, per_label: Iterable[float], missing: float, dtype: type) -> np.ndarray:
         return np.array([*per_label, missing], dtype=dtype)[self.codes]
 
     def quote(self, offending: Sequence[str]) -> str:
         """Name a few offending labels, unless they could be identifiers."""
-        if len(self.labels) > _QUOTABLE_LEVELS or any(re.search(r"\d{4}", x) for x in offending):
+        has_digits = any(re.search(r"\d{4}", label) for label in offending)
+        if has_digits or len(self.labels) > _QUOTABLE_LEVELS or self.are_personal:
             return f"{len(offending):,} other values"
         shown = ", ".join(repr(label[:40]) for label in sorted(offending)[:_QUOTED_LABELS])
         more = len(offending) - _QUOTED_LABELS
@@ -152,19 +165,19 @@ def to_attribute(values: pd.Series, column: Column, who: str) -> pd.Categorical:
         "Choose another column, or cut this one into bands."
     )
     labels = Labels.of(values, too_many)
-    if len(labels.labels) == np.count_nonzero(labels.codes >= 0) > limits.MAX_LEVELS:
+    # A few new patients may each have their own level of a predictor, so few labels pass.
+    are_serial = all(re.search(r"\d{5}", label) for label in labels.labels if label is not None)
+    if (are_serial or len(labels.labels) > limits.MAX_LEVELS) and labels.are_personal:
         raise InputError(
-            f"{who} has a different value for each person, too many to be groups. "
+            f"{who} has a different value for each person, or for most: too many to be groups. "
             "Choose another column, or cut this one into bands."
         )
     known = dictionary().get(header_key(column.name))
     if known and (groups := _in_known_levels(labels, known)) is not None:
         return groups
     if header_key(column.name) == "sex":
-        table, levels = (
-            spelling_table("sex", dictionary()["sex"].levels),
-            dictionary()["sex"].levels,
-        )
+        levels = dictionary()["sex"].levels
+        table = spelling_table("sex", levels)
         codes = [table.get(spelling_key(label or ""), -1) for label in labels.labels]
         tidied = [levels[c] if c >= 0 else x for c, x in zip(codes, labels.labels, strict=True)]
         labels = Labels(labels.codes, tidied)

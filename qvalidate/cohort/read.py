@@ -3,7 +3,8 @@
 import codecs
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,11 @@ from qvalidate.cohort.layout import column_names, encoding_error, text_layout
 from qvalidate.cohort.stray_rows import check_stray_rows
 from qvalidate.cohort.write import ATTRS_KEY
 from qvalidate.errors import InputError
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, expanded
 
 PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_STATISTICAL = (".dta", ".sas7bdat", ".xpt", ".rds")
 _UNSUPPORTED = (".zip", ".xz", ".7z", ".rdata", ".rda", ".sav", ".json", ".feather", ".pkl")
 
 
@@ -96,7 +98,7 @@ def _read(
         frame = _to_pandas(table)
         frame.attrs = attrs
         return frame, table
-    if suffix in (".dta", ".sas7bdat", ".xpt", ".rds"):
+    if suffix in _STATISTICAL:
         if suffix == ".dta":
             frame = formats.read_stata(path, encoding)
         else:
@@ -127,7 +129,11 @@ def read_with_cells(
     encoding: str | None = None,
 ) -> tuple[pd.DataFrame, pa.Table | None]:
     """Return what `read_table` does and, for text, workbooks and Parquet, the cells as saved."""
-    path = Path(path).expanduser()
+    if not isinstance(path, str | PathLike):
+        raise InputError(
+            f"Only a file has a sheet or an encoding, or can be read; got {type(path).__name__}."
+        )
+    path = expanded(path)
     if not path.is_file():
         raise InputError(
             f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}."
@@ -144,8 +150,14 @@ def read_with_cells(
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
     names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    try:
+    with _explained(path, encoding):
         return _read(path, names, sheet, encoding)
+
+
+@contextmanager
+def _explained(path: Path, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
     except (InputError, PermissionError, MemoryError, ImportError):
         raise
     except UnicodeError:
@@ -173,6 +185,19 @@ def read_table(
     return read_with_cells(path, columns, sheet=sheet, encoding=encoding)[0]
 
 
+def read_header(path: Path, *, sheet: str | None = None, encoding: str | None = None) -> list[str]:
+    """Return a table's column names. Of text and Parquet, only the start or the end is read."""
+    suffix = path.suffix.lower()
+    if suffix in (*_WORKBOOKS, *_STATISTICAL, *_UNSUPPORTED, ".arff"):
+        return list(read_table(path, sheet=sheet, encoding=encoding).columns)
+    with _explained(path, encoding):
+        if suffix in PARQUET:
+            import pyarrow.parquet as parquet
+
+            return parquet.read_schema(path).names
+        return list(text_layout(path, encoding).names)
+
+
 def as_frame(table: Any) -> pd.DataFrame:
     """Return a pandas, Polars or Arrow table, a dict of columns or a path's file as pandas."""
     if isinstance(table, pd.DataFrame):
@@ -180,8 +205,11 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, str | PathLike):
         return read_table(table)
     if isinstance(table, Mapping):
-        return pd.DataFrame(table)
-    if hasattr(table, "to_arrow"):
+        try:
+            return pd.DataFrame(table)
+        except ValueError:
+            raise InputError("Each column of the cohort must hold one value a person.") from None
+    if hasattr(table, "to_arrow") and hasattr(table, "columns"):
         table = table.to_arrow()
         for at, field in enumerate(table.schema):
             # Only an Enum has an order: a Polars Categorical lists its labels as it met them.

@@ -17,6 +17,8 @@ from qvalidate.cohort.read import as_frame
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
 from qvalidate.errors import InputError, raise_problems, suggestion
 
+NO_ROWS = "The table has no rows."
+
 
 class _Finder:
     """Finds a table's columns by name, whatever their letter case and spacing."""
@@ -52,6 +54,19 @@ class _Finder:
             return None
         position = self.find("id")
         return self.find("eid") if position is None else position
+
+
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give the index's named levels as columns too, unless a column has the name."""
+    taken = set(map(header_key, frame.columns))
+    levels = {
+        name: frame.index.get_level_values(at).array
+        for at, name in enumerate(frame.index.names)
+        if isinstance(name, str) and header_key(name) not in taken
+    }
+    if not levels:
+        return frame
+    return pd.concat([frame.reset_index(drop=True), pd.DataFrame(levels)], axis=1)
 
 
 def _check_identifiers(values: pd.Series) -> None:
@@ -107,7 +122,9 @@ def _assumed(value: object, column: Column, rows: int, unit: str | None) -> Any:
 
 
 def _absent_problem(absent: list[str], unused: Iterable[Hashable]) -> str:
-    headers = [str(header) for header in unused if header_key(header) not in dictionary()]
+    # A known name is no misspelling of another: type1_diabetes does not stand for type2_diabetes.
+    is_known = header_key(absent[0]) in dictionary()
+    headers = [str(h) for h in unused if not (is_known and header_key(h) in dictionary())]
     hint = suggestion(str(absent[0]), headers) if len(absent) == 1 else ""
     return (
         f"The table has no column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))}.{hint} "
@@ -136,7 +153,7 @@ def select_columns(
 
     Raises one `InputError` that lists all of the table's problems.
     """
-    frame = as_frame(frame)
+    frame = _with_named_index(as_frame(frame))
     wanted: dict[str, Column] = {}
     for column in columns:
         wanted.setdefault(column.name, column)
@@ -155,7 +172,7 @@ def select_columns(
         if name not in known
     ]
     if len(frame) == 0:
-        problems.append("The table has no rows.")
+        problems.append(NO_ROWS)
 
     finder = _Finder(frame, mapped)
     identifier = None

@@ -1,5 +1,6 @@
 import gzip
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -242,3 +243,27 @@ def test_the_published_tawam_workbook(shared):
         0,
     ]
     assert table["HgbA1C"].dtype == float
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_old_excel_and_open_document(suffix):
+    """Each holds TABLE under a title. xlwt and odfpy wrote them."""
+    assert_frame_equal(read_table(Path(__file__).parent / f"saved/cohort.{suffix}"), TABLE)
+
+
+def test_what_is_no_table_gets_a_message():
+    for given in ({"bmi": [20, 30], "sex": ["m"]}, {"bmi": 20}):
+        with pytest.raises(InputError, match="one value a person"):
+            typed(given)
+    with pytest.raises(InputError, match="Only a file has a sheet"):
+        read_table(TABLE, sheet="Data")
+    with pytest.raises(InputError, match="no file"):
+        read_table("~$cohort.xlsx")
+
+
+@pytest.mark.needs("polars")
+def test_a_polars_column_is_no_table():
+    import polars
+
+    with pytest.raises(InputError, match="got Series"):
+        typed(polars.Series([1, 2]))

@@ -297,3 +297,31 @@ def test_bad_arrays(values, kind, message):
 )
 def test_good_arrays(values):
     assert_array_equal(check_array(values, "event", "x"), np.array([0.0, 1.0]), strict=True)
+
+
+def test_a_named_index_serves_as_a_column_unless_there_is_one():
+    expected = select_columns(TABLE, COLUMNS)
+    for table in (TABLE.set_index(["sex", "site"]), TABLE.rename_axis("Site")):
+        assert_frame_equal(select_columns(table, COLUMNS), expected)
+    with pytest.raises(InputError, match="duplicated identifiers"):
+        select_columns(TABLE.set_axis(pd.Index([7, 7, 8], name="id")), COLUMNS)
+
+
+@pytest.mark.parametrize("values", [range(9_000_001, 9_000_041), [*range(300), 1]])
+def test_values_that_single_people_out_are_not_groups(values):
+    with pytest.raises(InputError, match="different value for each person"):
+        groups(list(values))
+
+
+def test_names_in_the_wrong_column_are_not_quoted():
+    with pytest.raises(InputError, match="20 other values"):
+        one("statins", [f"Person {letter}" for letter in "ABCDEFGHIJKLMNOPQRST"])
+
+
+def test_bytes_are_text():
+    assert list(groups(["Côte".encode(), b"North"])) == ["Côte", "North"]
+    assert list(one("sex", [b"M", b"F"])) == ["male", "female"]
+
+
+def test_a_few_people_may_each_have_their_own_level():
+    assert groups([f"clinic {k}" for k in range(20)]).nunique() == 20

@@ -1,0 +1,49 @@
+"""Copy a user's table with more columns, and its own cells as they were saved."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from qvalidate.cohort.columns import header_key
+from qvalidate.cohort.read import PARQUET, read_with_cells
+from qvalidate.cohort.write import check_destination, separator_for, write_table
+from qvalidate.errors import InputError
+from qvalidate.output import StrPath
+
+
+class ExtendedTable:
+    """Checks `out` and reads `path` into `frame`. `inputs` are other files to keep safe."""
+
+    def __init__(
+        self,
+        path: Path,
+        out: Path,
+        inputs: Iterable[StrPath] = (),
+        *,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self._path, self._out, self._inputs = path, out, [path, *inputs]
+        check_destination(out, self._inputs)
+        self.frame, self._cells = read_with_cells(path, sheet=sheet, encoding=encoding)
+
+    def check_free(self, names: Iterable[object]) -> None:
+        """Refuse new names that a reader could not tell from the table's own."""
+        new = set(map(header_key, names))
+        if taken := [name for name in self.frame.columns if header_key(name) in new]:
+            raise InputError(
+                f"{self._path} already has {str(taken)[1:-1]}, which the new columns would "
+                "replace. Rename or remove that first."
+            )
+
+    def write(self, added: pd.DataFrame, **attrs: object) -> None:
+        self.check_free(added.columns)
+        own = self.frame
+        # Text goes back into text exactly as it was, and Parquet keeps its types.
+        as_saved = separator_for(self._out) or self._path.suffix.lower() in PARQUET
+        if as_saved and self._cells is not None:
+            own = self._cells.to_pandas(types_mapper=pd.ArrowDtype)
+        table = pd.concat([own, added], axis=1)
+        table.attrs = self.frame.attrs | attrs
+        write_table(table, self._out, self._inputs)
