@@ -34,6 +34,10 @@ app.command()(simulate)
 app.command()(doctor)
 app.add_typer(ukb.app, name="ukb")
 app.add_typer(ckd.app, name="ckd")
+for _group in (app, ukb.app, ckd.app):
+    for _command in _group.registered_commands:
+        # A list of commands wraps a summary that is given, and cuts short one that is not.
+        _command.short_help = (_command.callback.__doc__ or "").partition("\n\n")[0]
 
 
 def _show_version(asked: bool) -> None:
@@ -58,3 +62,6 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        print("Error: There was not enough memory.", file=sys.stderr)
+        sys.exit(1)

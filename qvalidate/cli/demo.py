@@ -23,7 +23,7 @@ def demo(
     ] = 1,
 ) -> None:
     """Run the whole study on a synthetic UK Biobank export: derive, impute, validate, report."""
-    from qvalidate import simulate, ukb, validate
+    from qvalidate import report, simulate, ukb, validate
 
     check_count("n", n, 100, MAX_SIMULATED)
     check_folder(out)
@@ -41,5 +41,5 @@ def demo(
             seed=seed,
             notes=truth,
         )
-        result.save(out)
-    print(result.summary(), *truth, f"The report is {out / 'report.html'}", sep="\n\n")
+        saved = report.save(result, out)
+    print(saved.summary(), *truth, f"The report is {out / 'report.html'}", sep="\n\n")

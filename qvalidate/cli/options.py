@@ -1,14 +1,27 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+
+
+def option(metavar: str, text: str, default: object = None) -> Any:
+    """`default` is only shown. The value itself is the library's, which --help does not import."""
+    return typer.Option(metavar=metavar, help=text + (f"  [default: {default}]" if default else ""))
 
 
 def _repeatable(name: str, metavar: str, text: str) -> object:
     return typer.Option(name, metavar=metavar, help=f"{text} Can repeat.")
 
 
+MODELS = option(
+    "M",
+    "qrisk3, qdiabetes (model C), qdiabetes_a, qdiabetes_b, qdiabetes_c, qstroke, or the path of "
+    "an equation file. Can repeat.",
+)
+Cohort = Annotated[Path, typer.Argument(help="The cohort table, with one row a person.")]
+OutTable = Annotated[Path, option("FILE", "A .csv, .tsv (or .gz) or .parquet file.")]
 Map = Annotated[
     list[str] | None,
     _repeatable("--map", "NAME=COLUMN", "Read NAME from a column that has another name."),
@@ -33,10 +46,3 @@ Encoding = Annotated[
     str | None,
     typer.Option("--encoding", metavar="NAME", help="The encoding of text not in UTF-8: cp1252."),
 ]
-
-
-def pairs(texts: list[str] | None, option_name: str) -> dict[str, str]:
-    """Return the NAME=VALUE texts of a repeated option as a dictionary."""
-    from qvalidate.cohort.settings import as_pairs
-
-    return as_pairs(texts, option_name)

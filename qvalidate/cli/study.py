@@ -9,13 +9,14 @@ import typer
 
 from qvalidate.cli.progress import show_progress
 from qvalidate.errors import InputError
-from qvalidate.output import atomic_file
+from qvalidate.output import atomic_file, expanded
 
 
 def init(
     study: Annotated[Path, typer.Argument(help="The file to write.")] = Path("study.toml"),
 ) -> None:
     """Write a commented study file, which runs as it stands on synthetic data."""
+    study = expanded(study)
     if study.exists() or study.is_symlink():
         raise InputError(f"{study} already exists. Give the new study file another name.")
     with atomic_file(study) as scratch:

@@ -2,10 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from qvalidate.cli.options import option
 from qvalidate.cli.progress import show_progress
 from qvalidate.output import atomic_file
 
@@ -16,23 +17,18 @@ app = typer.Typer(
 )
 
 
-def _option(metavar: str, help: str, default: str | None = None) -> Any:
-    # The defaults themselves are in DeriveOptions, which is too slow to import for --help.
-    return typer.Option(metavar=metavar, help=help + (f"  [default: {default}]" if default else ""))
-
-
-Fields = Annotated[Path | None, _option("FILE", "Your own rows for the table of fields.")]
+Fields = Annotated[Path | None, option("FILE", "Your own rows for the table of fields.")]
 
 
 @app.command("fields")
 def list_fields(
-    out: Annotated[Path | None, _option("FILE", "Where to write the list.", "print it")] = None,
+    out: Annotated[Path | None, option("FILE", "Where to write the list.", "print it")] = None,
     dx: Annotated[
         bool, typer.Option("--dx", help="Spell the names for dx extract_dataset --fields-file.")
     ] = False,
     dictionary: Annotated[
         Path | None,
-        _option("FILE", "Take the exact names from your release's *.data_dictionary.csv."),
+        option("FILE", "Take the exact names from your release's *.data_dictionary.csv."),
     ] = None,
     fields: Fields = None,
 ) -> None:
@@ -56,33 +52,31 @@ def derive(
         list[Path],
         typer.Argument(metavar="EXPORT...", help="The export's files, or a folder of them."),
     ],
-    out: Annotated[Path, _option("FILE", "The cohort: .parquet, which keeps the notes, or .csv.")],
+    out: Annotated[Path, option("FILE", "The cohort: .parquet, which keeps the notes, or .csv.")],
     withdrawn: Annotated[
-        list[Path] | None, _option("FILE", "A list of withdrawn eids. Can repeat.")
+        list[Path] | None, option("FILE", "A list of withdrawn eids. Can repeat.")
     ] = None,
-    censor_england: Annotated[
-        str | None, _option("DATE", "End of follow-up.", "2022-10-31")
-    ] = None,
+    censor_england: Annotated[str | None, option("DATE", "End of follow-up.", "2022-10-31")] = None,
     censor_scotland: Annotated[
-        str | None, _option("DATE", "End of follow-up.", "2022-08-31")
+        str | None, option("DATE", "End of follow-up.", "2022-08-31")
     ] = None,
-    censor_wales: Annotated[str | None, _option("DATE", "End of follow-up.", "2022-05-31")] = None,
+    censor_wales: Annotated[str | None, option("DATE", "End of follow-up.", "2022-05-31")] = None,
     family_history: Annotated[
         str | None,
-        _option(
+        option(
             "touchscreen|none",
             "Heart disease in a relative of any age, or no for everyone.",
             "touchscreen",
         ),
     ] = None,
     statins: Annotated[
-        str | None, _option("named|any", "Named statins, or any cholesterol drug.", "named")
+        str | None, option("named|any", "Named statins, or any cholesterol drug.", "named")
     ] = None,
     procedures: Annotated[
-        str | None, _option("core|all|none", "Which OPCS-4 codes count.", "core")
+        str | None, option("core|all|none", "Which OPCS-4 codes count.", "core")
     ] = None,
     diagnosis_position: Annotated[
-        str | None, _option("any|primary", "Where an outcome's code may stand.", "any")
+        str | None, option("any|primary", "Where an outcome's code may stand.", "any")
     ] = None,
     first_occurrences: Annotated[
         bool,
@@ -90,22 +84,22 @@ def derive(
     ] = False,
     smoker_without_count: Annotated[
         str | None,
-        _option(
+        option(
             "LEVEL",
             "A current smoker with no daily count is light, moderate, heavy or missing.",
             "moderate",
         ),
     ] = None,
     optional_codes: Annotated[
-        list[str] | None, _option("CONCEPT", "Switch on a concept's optional codes. Can repeat.")
+        list[str] | None, option("CONCEPT", "Switch on a concept's optional codes. Can repeat.")
     ] = None,
     date_order: Annotated[
-        str | None, _option("dmy|mdy", "How to read 01/02/2010 where a file does not show it.")
+        str | None, option("dmy|mdy", "How to read 01/02/2010 where a file does not show it.")
     ] = None,
-    encoding: Annotated[str | None, _option("NAME", "That of the export, if not UTF-8.")] = None,
+    encoding: Annotated[str | None, option("NAME", "That of the export, if not UTF-8.")] = None,
     fields: Fields = None,
-    codings: Annotated[Path | None, _option("FILE", "Your own rows for the codings.")] = None,
-    codelists: Annotated[Path | None, _option("FILE", "Your own rows for the code lists.")] = None,
+    codings: Annotated[Path | None, option("FILE", "Your own rows for the codings.")] = None,
+    codelists: Annotated[Path | None, option("FILE", "Your own rows for the code lists.")] = None,
 ) -> None:
     """Derive one row a participant: predictors, exclusion flags, outcomes and attributes."""
     from qvalidate.cohort.write import check_destination, write_table

@@ -2,63 +2,52 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from qvalidate.cli import options
+from qvalidate.cli.options import Cohort, option
 from qvalidate.cli.progress import show_progress
 from qvalidate.errors import InputError
-from qvalidate.output import check_folder
+from qvalidate.output import check_folder, expanded
 
 logger = logging.getLogger(__name__)
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
-Cohort = Annotated[Path, typer.Argument(help="The cohort table, with one row a person.")]
 Texts = list[str] | None
 
 
 def validate(
     context: typer.Context,
     cohort: Cohort,
-    out: Annotated[Path, _option("DIR", "The folder for the report and its tables.")],
-    model: Annotated[
-        Texts,
-        _option(
-            "M",
-            "qrisk3, qdiabetes (model C), qdiabetes_a, qdiabetes_b, qdiabetes_c, qstroke, or the "
-            "path of an equation file. Can repeat.",
-        ),
-    ] = None,
+    out: Annotated[Path, option("DIR", "The folder for the report and its tables.")],
+    model: Annotated[Texts, options.MODELS] = None,
     risk: Annotated[
-        Texts, _option("COL", "A column of predicted risks, 0 to 1. Can repeat.")
+        Texts, option("COL", "A column of predicted risks, 0 to 1. Can repeat.")
     ] = None,
     time: Annotated[
-        str | None, _option("COL", "Follow-up in years. Without it the outcome is binary.")
+        str | None, option("COL", "Follow-up in years. Without it the outcome is binary.")
     ] = None,
     event: Annotated[
-        str | None, _option("COL", "0 censored, 1 the outcome, 2 a competing event.")
+        str | None, option("COL", "0 censored, 1 the outcome, 2 a competing event.")
     ] = None,
-    horizon: Annotated[list[float] | None, _option("YEARS", "Can repeat.  [default: 10]")] = None,
+    horizon: Annotated[list[float] | None, option("YEARS", "Can repeat.  [default: 10]")] = None,
     threshold: Annotated[
         list[float] | None,
-        _option("P", "A risk at which to treat. Can repeat.  [default: the model's]"),
+        option("P", "A risk at which to treat. Can repeat.  [default: the model's]"),
     ] = None,
-    extra_metric: Annotated[Texts, _option("NAME", "harrell_c or royston_d. Can repeat.")] = None,
-    by: Annotated[Texts, _option("COL", "Subgroups; A:B is an intersection. Can repeat.")] = None,
+    extra_metric: Annotated[Texts, option("NAME", "harrell_c or royston_d. Can repeat.")] = None,
+    by: Annotated[Texts, option("COL", "Subgroups; A:B is an intersection. Can repeat.")] = None,
     band: Annotated[
-        Texts, _option("COL=CUTS", "Cut a --by column into bands: age=50,60,70. Can repeat.")
+        Texts, option("COL=CUTS", "Cut a --by column into bands: age=50,60,70. Can repeat.")
     ] = None,
     reference: Annotated[
-        Texts, _option("COL=LEVEL", "The group that others are compared with. Can repeat.")
+        Texts, option("COL=LEVEL", "The group that others are compared with. Can repeat.")
     ] = None,
     parity_band: Annotated[
         float | None,
-        _option("RATIO", "Parity holds from this ratio to its inverse.  [default: 0.8]"),
+        option("RATIO", "Parity holds from this ratio to its inverse.  [default: 0.8]"),
     ] = None,
     map: options.Map = None,
     assume: options.Assume = None,
@@ -66,38 +55,38 @@ def validate(
     unit: options.Unit = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
-    imputations: Annotated[int | None, _option("N", "Completed data sets.  [default: 5]")] = None,
-    iterations: Annotated[int | None, _option("N", "Rounds for each.  [default: 5]")] = None,
+    imputations: Annotated[int | None, option("N", "Completed data sets.  [default: 5]")] = None,
+    iterations: Annotated[int | None, option("N", "Rounds for each.  [default: 5]")] = None,
     imputer: Annotated[
-        str | None, _option("NAME", "native, or r for mice.  [default: native]")
+        str | None, option("NAME", "native, or r for mice.  [default: native]")
     ] = None,
     complete_cases: Annotated[
         bool, typer.Option("--complete-cases", help="Leave out people with gaps; do not impute.")
     ] = False,
-    seed: Annotated[int | None, _option("N", "The random seed.  [default: 1]")] = None,
-    weights: Annotated[str | None, _option("COL", "Case weights, such as a survey's.")] = None,
+    seed: Annotated[int | None, option("N", "The random seed.  [default: 1]")] = None,
+    weights: Annotated[str | None, option("COL", "Case weights, such as a survey's.")] = None,
     censoring_covariate: Annotated[
-        Texts, _option("COL", "A column on which censoring depends. Can repeat.")
+        Texts, option("COL", "A column on which censoring depends. Can repeat.")
     ] = None,
     censoring_model: Annotated[
-        str | None, _option("NAME", "strata, cox, or auto: cox if a covariate is continuous.")
+        str | None, option("NAME", "strata, cox, or auto: cox if a covariate is continuous.")
     ] = None,
     recalibrate: Annotated[
-        str | None, _option("WHAT", "intercept, or slope (with the intercept); cross-validated.")
+        str | None, option("WHAT", "intercept, or slope (with the intercept); cross-validated.")
     ] = None,
-    recalibrate_by: Annotated[str | None, _option("COL", "Recalibrate within its groups.")] = None,
+    recalibrate_by: Annotated[str | None, option("COL", "Recalibrate within its groups.")] = None,
     derivation: Annotated[
         Texts,
-        _option("NAME=TEXT", "A figure of the derivation cohort: smoking=never=51%. Can repeat."),
+        option("NAME=TEXT", "A figure of the derivation cohort: smoking=never=51%. Can repeat."),
     ] = None,
     min_count: Annotated[
-        int | None, _option("N", "Withhold smaller counts; 0 withholds none.  [default: 5]")
+        int | None, option("N", "Withhold smaller counts; 0 withholds none.  [default: 5]")
     ] = None,
     r_check: Annotated[bool, typer.Option(help="Have R check the risks, if it is there.")] = True,
-    jobs: Annotated[int | None, _option("N", "Threads.  [default: the cores, up to 8]")] = None,
+    jobs: Annotated[int | None, option("N", "Threads.  [default: the cores, up to 8]")] = None,
 ) -> None:
     """Check calibration, discrimination, net benefit and parity, and write a report."""
-    from qvalidate import validation
+    from qvalidate import report, validation
 
     check_folder(out)
     # Every other option is a keyword of the same name.
@@ -105,30 +94,30 @@ def validate(
     with show_progress():
         result = validation.validate(cohort, **keywords)
         logger.info("Writing the report")
-        result.save(out)
-    print(result.summary(), f"Report: {out / 'report.html'}", sep="\n\n")
+        saved = report.save(result, out)
+    print(saved.summary(), f"Report: {out / 'report.html'}", sep="\n\n")
 
 
 def recalibrate(
     cohort: Cohort,
-    result: Annotated[Path, _option("DIR", "A folder written by validate --recalibrate.")],
-    risk: Annotated[str, _option("COL", "The column of risks to recalibrate.")],
-    out: Annotated[Path, _option("FILE", "A .csv, .tsv (or .gz) or .parquet file.")],
-    model: Annotated[str | None, _option("NAME", "Which model's, if it has several.")] = None,
-    horizon: Annotated[
-        float | None, _option("YEARS", "Which horizon's, if it has several.")
-    ] = None,
+    result: Annotated[Path, option("DIR", "A folder written by validate --recalibrate.")],
+    risk: Annotated[str, option("COL", "The column of risks to recalibrate.")],
+    out: options.OutTable,
+    model: Annotated[str | None, option("NAME", "Which model's, if it has several.")] = None,
+    horizon: Annotated[float | None, option("YEARS", "Which horizon's, if it has several.")] = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Apply a saved recalibration to new people: their rows, plus COL_recalibrated."""
     from qvalidate import report, validation
-    from qvalidate.cohort import read_table, write_table
+    from qvalidate.cohort.extend import ExtendedTable
 
-    saved = report.load(result)
-    frame = read_table(cohort, sheet=sheet, encoding=encoding)
-    updated = validation.recalibrate(frame, risk, saved, model=model, horizon=horizon)
-    if updated.name in frame:
-        raise InputError(f"{cohort} already has '{updated.name}'. Rename or remove that first.")
-    write_table(frame.join(updated), out, [cohort])
+    if expanded(out).resolve().is_relative_to(expanded(result).resolve()):
+        raise InputError(
+            f"{out} would put individuals' rows in the report's folder. Write it somewhere else."
+        )
+    saved = report.load(expanded(result))
+    table = ExtendedTable(cohort, out, sheet=sheet, encoding=encoding)
+    updated = validation.recalibrate(table.frame, risk, saved, model=model, horizon=horizon)
+    table.write(updated.to_frame())
     print(f"Wrote {out}")
