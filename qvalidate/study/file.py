@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, Valida
 
 from qvalidate import limits
 from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.output import expanded
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.validation.settings import Names, Settings, explain
 
@@ -152,4 +153,4 @@ def resolve(text: str, folder: Path) -> Path:
             f"The path {text!r} has a backslash that TOML read as an escape. "
             "Write it with / or in single quotes."
         )
-    return folder / Path(text.replace("\\", "/")).expanduser()
+    return folder / expanded(text.replace("\\", "/"))

@@ -7,18 +7,23 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import ValidationError
 
+from qvalidate.cohort.read import read_header
+from qvalidate.cohort.select import NO_ROWS
 from qvalidate.equations.load import BUILT_IN
 from qvalidate.errors import InputError, raise_problems, suggestion
 from qvalidate.imputation import check_settings
 from qvalidate.study.file import Choices, Cohort, resolve
+from qvalidate.ukb.attributes import COLUMNS
 from qvalidate.ukb.codes import CodeLists
 from qvalidate.ukb.derivation import export_files
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.tables import load_tables
+from qvalidate.validation.inputs import read_inputs
 from qvalidate.validation.settings import Settings, explain
-from qvalidate.validation.sources import load_sources
+from qvalidate.validation.sources import Source, load_sources
 
 TABLE_OPTIONS = ("fields", "codings", "codelists")
 
@@ -79,13 +84,35 @@ def _existing(paths: list[Path]) -> tuple[Path, ...]:
     return tuple(paths)
 
 
+def _header(origin: Origin) -> list[str] | None:
+    """The cohort's column names. None if its file is unreadable, which fails only its own jobs."""
+    if origin.derive:
+        return list(COLUMNS)
+    try:
+        return read_header(origin.files[0], sheet=origin.sheet, encoding=origin.encoding)
+    except (InputError, OSError):
+        return None
+
+
 class JobChecker:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # Many jobs share their code lists.
+        # Many jobs share their cohort and their code lists.
+        self.header = cache(_header)
         self.check_code_lists = cache(
             lambda chosen: CodeLists(load_tables(chosen).codelists, chosen)
         )
+
+    def check_columns(self, origin: Origin, sources: list[Source], settings: Settings) -> None:
+        """Try the job on the cohort's header alone."""
+        if (header := self.header(origin)) is not None:
+            if origin.derive and "fasting_glucose" in settings.assume:
+                # The one column that an export need not give.
+                header = [name for name in header if name != "fasting_glucose"]
+            found: list[str] = []
+            with collecting(found):
+                read_inputs(pd.DataFrame(columns=header, dtype=float), sources, settings)
+            raise_problems([problem for problem in found if problem != NO_ROWS])
 
     def derive_options(self, given: dict[str, Any]) -> DeriveOptions:
         paths: dict[str, Any] = {}
@@ -160,7 +187,9 @@ class JobChecker:
         assert settings and choices
         if len(models) == len(choices.model):
             with collecting(problems):
-                load_sources(models, settings)
+                sources = load_sources(models, settings)
+                if origin.files or origin.synthetic:
+                    self.check_columns(origin, sources, settings)
         wanted = choices.subgroup_reports
         attributes = settings.by if wanted is True else wanted or ()
         problems += [

@@ -1,4 +1,4 @@
-"""From a study file to its jobs, each with checked options. Nothing here reads a cohort."""
+"""From a study file to its jobs, each with checked options. Of a cohort, only the header counts."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 
 from qvalidate import limits
 from qvalidate.errors import InputError, raise_problems, suggestion
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, expanded
 from qvalidate.study.file import Analysis, Layer, read_study_file, resolve
 from qvalidate.study.job import TABLE_OPTIONS, Job, JobChecker, collecting
 from qvalidate.study.names import folder_names
@@ -102,7 +102,7 @@ def _overlaps(path: Path, out: Path, work: Path, jobs: list[Job]) -> Iterator[st
 
 def load_study(path: StrPath) -> Study:
     """Check a study file and all that it names. One InputError lists every problem."""
-    path = Path(path).expanduser().absolute()
+    path = expanded(path).absolute()
     problems: list[str] = []
     top, cohorts, analyses = read_study_file(path, problems)
     analyses = {MAIN: Analysis()} | analyses

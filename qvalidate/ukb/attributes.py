@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from qvalidate.cohort.columns import dictionary, uk_biobank_attributes
 
 ATTRIBUTES = uk_biobank_attributes()
+# Every column that a derived cohort can have, in order.
+COLUMNS = (*dictionary(), "country")
 
 # Each band includes its upper edge, and the first its lower edge too.
 _EDGES = {
@@ -34,5 +36,5 @@ def band(name: str, values: ArrayLike) -> pd.Categorical:
 
 
 def in_cohort_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Put the columns in the data dictionary's order, with any others last."""
-    return table[list(dict.fromkeys([*(name for name in dictionary() if name in table), *table]))]
+    """Put the columns in the order of `COLUMNS`."""
+    return table[sorted(table.columns, key=COLUMNS.index)]

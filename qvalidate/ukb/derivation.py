@@ -12,7 +12,7 @@ import pandas as pd
 
 from qvalidate.cohort.write import separator_for
 from qvalidate.errors import InputError
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, expanded
 from qvalidate.ukb.attributes import in_cohort_order
 from qvalidate.ukb.baseline import derive_baseline
 from qvalidate.ukb.codes import PREFIX_SYSTEMS, CodeLists, bits
@@ -93,7 +93,7 @@ def derive_with_summary(exports: StrPath | Iterable[StrPath], **options: Any) ->
 def export_files(exports: StrPath | Iterable[StrPath]) -> list[Path]:
     """The files named. A folder stands for the CSV and TSV files in it."""
     paths: list[Path] = []
-    for path in map(Path, [exports] if isinstance(exports, str | PathLike) else exports):
+    for path in map(expanded, [exports] if isinstance(exports, str | PathLike) else exports):
         inside = (file for file in path.glob("[!.]*") if separator_for(file))
         paths += sorted(inside) or [path]
     if not paths:

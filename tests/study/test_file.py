@@ -33,12 +33,12 @@ def test_an_analysis_overrides_its_cohort_which_overrides_the_top(load, tmp_path
         band = { age = [50] }
         reference = { sex = "male" }
         subgroup_reports = ["age"]
-        assume = { townsend = 0 }
+        unit = { townsend = "score" }
         withdrawn = "data/a.csv"
         [cohorts.first]
         synthetic = 100
         seed = 3
-        assume = { migraine = 0 }
+        unit = { sbp = "kPa" }
         [cohorts.second]
         export = "data"
         censor_wales = 2021-01-31
@@ -52,7 +52,7 @@ def test_an_analysis_overrides_its_cohort_which_overrides_the_top(load, tmp_path
     first, fewer, second = study.jobs
     assert [job.folder for job in study.jobs] == ["first/main", "first/fewer", "second/main"]
     assert [job.settings.seed for job in study.jobs] == [3, 4, 2]
-    assert fewer.settings.assume == {"townsend": 0, "migraine": 0}
+    assert fewer.settings.unit == {"townsend": "score", "sbp": "kPa"}
     assert (first.settings.band, first.subgroup_reports) == ({"age": (50,)}, ("age",))
     assert (fewer.settings.band, fewer.subgroup_reports) == ({}, ())
     assert fewer.settings.reference == {"sex": "male"}
@@ -158,3 +158,23 @@ def test_any_names_become_distinct_safe_folders():
         assert set(folder) <= set("abcdefghijklmnopqrstuvwxyz0123456789-")
         assert 0 < len(folder) <= 50
         assert folder not in ("nul", "figures")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_a_misspelt_column_is_named_before_any_work(study, cohort, command, tmp_path, suffix):
+    path = study(end='[analyses.by_site]\nby = "sight"')
+    write = {"csv": cohort.to_csv, "parquet": cohort.to_parquet, "xlsx": cohort.to_excel}[suffix]
+    write(tmp_path / f"cohort.{suffix}", index=False)
+    path.write_text(path.read_text().replace("cohort.csv", f"cohort.{suffix}"))
+    done = command("run", path)
+    assert done.status == 2
+    assert "[analyses.by_site] on mine: The table has no column 'sight'." in done.err
+    assert "Did you mean 'site'?" in done.err
+    assert not (tmp_path / "study-work").exists()
+
+
+def test_a_raw_cohort_has_the_columns_that_derive_gives(load):
+    assert load(TOP + 'by = ["country", "sex:age_group"]\n' + RAW).jobs
+    assert load('model = "qdiabetes_b"\nassume = { fasting_glucose = 5 }\n' + RAW).jobs
+    with pytest.raises(InputError, match=r"'etnic_group'\. Did you mean 'ethnic_group'"):
+        load(TOP + 'by = "etnic_group"\n' + RAW)

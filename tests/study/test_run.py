@@ -132,10 +132,11 @@ def test_an_input_that_changes_mid_run_is_not_kept(study, tmp_path, monkeypatch)
 def test_a_failed_job_spares_the_rest_and_old_reports_do_not_linger(study, command, tmp_path):
     out = tmp_path / "study-reports"
     run(study(end=FIVE_YEARS + "[analyses.dropped]\nhorizon = 4"))
-    done = command("run", study(end='[analyses.five]\nby = "no_such_column"'), "--jobs", 1)
+    faulty = '[analyses.five]\nby = "site"\nreference = { site = "no_such_group" }'
+    done = command("run", study(end=faulty), "--jobs", 1)
     assert done.status == 2
     assert "Error in mine, five:" in done.err
-    assert "no_such_column" in done.err
+    assert "no_such_group" in done.err
     assert [path.name for path in (out / "mine").iterdir()] == ["main"]
     index = (out / "index.html").read_text(encoding="utf-8")
     assert "Failed" in index
