@@ -24,6 +24,7 @@ from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import as_numbers, pool_on_scale
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.scales import IDENTITY, RATE, RISK, Scale
+from qvalidate.parallel import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -109,11 +110,13 @@ def _predictions(
     return Predictions(*_checked(time, event, horizon, weights, risk), sort=sort)
 
 
+@one_blas_thread()
 def aalen_johansen(time: Any, event: Any, horizon: float, *, weights: Any = None) -> Statistic:
     """The risk of the outcome by the horizon, allowing for competing events."""
     return _statistic(_checked(time, event, horizon, weights)[0].aalen_johansen_risk(), RISK)
 
 
+@one_blas_thread()
 def weighted_kaplan_meier(
     time: Any, event: Any, horizon: float, *, weights: Any = None
 ) -> Statistic:
@@ -121,6 +124,7 @@ def weighted_kaplan_meier(
     return _statistic(_checked(time, event, horizon, weights)[0].weighted_km_risk(), RISK)
 
 
+@one_blas_thread()
 def brier_score(
     time: Any, event: Any, risk: Any, horizon: float | None, *, weights: Any = None
 ) -> Statistic:
@@ -128,6 +132,7 @@ def brier_score(
     return _statistic(_predictions(time, event, risk, horizon, weights, sort=False).brier(), RATE)
 
 
+@one_blas_thread()
 def auc(
     time: Any, event: Any, risk: Any, horizon: float | None, *, weights: Any = None
 ) -> Statistic:
@@ -135,6 +140,7 @@ def auc(
     return _statistic(discrimination.auc(_predictions(time, event, risk, horizon, weights)), RATE)
 
 
+@one_blas_thread()
 def c_index(
     time: Any, event: Any, risk: Any, horizon: float | None, *, weights: Any = None
 ) -> Statistic:
@@ -157,6 +163,7 @@ def net_benefit(
     return Statistic(*row[["net_benefit", "se", "lower", "upper"]].tolist())
 
 
+@one_blas_thread()
 def decision_curve(
     time: Any, event: Any, risk: Any, horizon: float | None, thresholds: Any, *, weights: Any = None
 ) -> pd.DataFrame:

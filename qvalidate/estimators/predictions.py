@@ -9,6 +9,24 @@ from qvalidate.estimators.outcome import Outcome
 from qvalidate.estimators.timeline import CASE, tabulate
 
 
+def _sorted(risk: Array) -> tuple[Array, Array]:
+    """The order of the risks, and the risks in that order.
+
+    Sorting integers is several times faster than `argsort`. Positive floats sort as their bits do,
+    so each person's number can travel in the lowest bits, at the price of a rare repair.
+    """
+    number = (1 << len(risk).bit_length()) - 1
+    order = risk.view(np.int64) & ~number
+    order |= np.arange(len(risk))
+    order.sort()
+    order &= number
+    ascending = risk.take(order)
+    if (ascending[1:] < ascending[:-1]).any():
+        repair = ascending.argsort(kind="stable")
+        return order.take(repair), ascending.take(repair)
+    return order, ascending
+
+
 class Predictions:
     """Per-person arrays in order of risk, so that bins and thresholds are slices.
 
@@ -20,8 +38,7 @@ class Predictions:
     def __init__(self, outcome: Outcome, risk: Array, sort: bool = True) -> None:
         self.outcome = outcome
         self.n = len(risk)
-        self.order = np.argsort(risk) if sort else None
-        self.risk = self.arrange(risk)
+        self.order, self.risk = _sorted(risk.astype(float, copy=False)) if sort else (None, risk)
         timeline, censoring = outcome.timeline, outcome.censoring
         self.early = np.flatnonzero(~self.arrange(timeline.followed))
         self.early_rows = self.early if self.order is None else self.order.take(self.early)
@@ -36,6 +53,14 @@ class Predictions:
     def arrange(self, values: Array) -> Array:
         return values if self.order is None else values.take(self.order)
 
+    def _arrange_by_outcome(self, values: Array) -> Array:
+        """As `arrange`, but quicker, for values that only the outcome and the weights set."""
+        if self.order is None or self.outcome.censoring.mass is not None:
+            return self.arrange(values)
+        arranged = np.full(self.n, values[self.outcome.timeline.followed.argmax()])
+        arranged[self.early] = values.take(self.early_rows)
+        return arranged
+
     @cached_property
     def share(self) -> Array:
         """Each person's share of the total case weight."""
@@ -45,7 +70,7 @@ class Predictions:
 
     @cached_property
     def weight(self) -> Array:
-        return self.arrange(self.outcome.censoring.weight)
+        return self._arrange_by_outcome(self.outcome.censoring.weight)
 
     @cached_property
     def mass(self) -> Array | None:
@@ -67,7 +92,7 @@ class Predictions:
 
     @cached_property
     def observed_influence(self) -> Array:
-        return self.arrange(self.outcome.observed[1])
+        return self._arrange_by_outcome(self.outcome.observed[1])
 
     @cached_property
     def observed(self) -> Estimate:

@@ -15,6 +15,7 @@ from qvalidate.errors import InputError
 from qvalidate.estimators.api import outcome_arrays
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import check_settings
+from qvalidate.parallel import one_blas_thread
 from qvalidate.validation import record
 from qvalidate.validation.eligibility import eligible
 from qvalidate.validation.evaluation import Evaluation
@@ -107,6 +108,7 @@ def _with_outcome(frame: pd.DataFrame, outcome: Any, options: dict[str, Any]) ->
     return frame.assign(**{"outcome time": time, "outcome event": event})
 
 
+@one_blas_thread()
 def validate(
     cohort: Any,
     model: Any = None,

@@ -239,3 +239,11 @@ def test_arguments_are_not_changed():
         estimator(*arrays[:3], HORIZON, weights=arrays[3])
         estimator(*arrays[:3], HORIZON)
     np.testing.assert_array_equal(arrays, before)
+
+
+def test_risks_that_differ_in_their_last_bits_are_sorted():
+    rng = np.random.default_rng(17)
+    risk = rng.choice([-0.0, 0.0, 0.3, 1.0], 500) * (1 - rng.integers(0, 50, 500) * 2.0**-52)
+    predictions = predictions_of(draw(500, 17).assign(p=risk))
+    np.testing.assert_array_equal(predictions.risk, np.sort(risk))
+    np.testing.assert_array_equal(risk[predictions.order], predictions.risk)
