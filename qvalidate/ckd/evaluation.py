@@ -121,7 +121,7 @@ def combine(
     """One result from several, with a record of the study that made it."""
     # The report's own tables show the middle threshold.
     thresholds = sorted(results[0].run["settings"]["threshold"])
-    run = results[0].run | {
+    run: dict[str, Any] = results[0].run | {
         "models": [model for result in results for model in result.run["models"]],
         "versions": results[0].run["versions"] | _versions(),
         "notes": [*([SYNTHETIC] if table is None else []), *notes],

@@ -121,6 +121,15 @@ def test_macro_metrics_match_scikit_learn_and_the_bootstrap():
         assert np.sqrt(found[name].variance) == pytest.approx(spread, rel=0.15)
 
 
+def test_a_subgroup_with_one_person_in_a_tier_has_no_macro_averages():
+    from qvalidate.ckd.tiers.scores import estimates
+
+    y = np.array([0, 0, 1, 1, 2])
+    found = estimates(y, np.eye(3)[[0, 1, 1, 1, 2]])
+    assert found["accuracy"].value == 0.8
+    assert np.isnan(found["macro_auc"].value) and "fewer than two" in found["macro_auc"].note
+
+
 def test_curve_points_are_exact_and_people_apart():
     from sklearn.metrics import roc_curve
 

@@ -15,6 +15,7 @@ from qvalidate.estimators.scales import RATE
 from qvalidate.validation.groups import Group
 
 _CONFIDENCE_EDGES = (0, 0.5, 0.7, 0.9, 1)
+_TOO_FEW = "a tier has fewer than two people"
 
 
 def _share(flags: np.ndarray) -> Estimate:
@@ -31,15 +32,15 @@ def estimates(y: np.ndarray, probabilities: np.ndarray) -> dict[str, Estimate]:
         by_tier.append(
             {
                 "macro_precision": hits / calls if called.any() else Estimate(0.0),
-                "macro_recall": hits.over(truly, "a tier has nobody"),
-                "macro_f1": (hits * 2).over(truly + calls, "a tier has nobody"),
+                "macro_recall": hits.over(truly, _TOO_FEW),
+                "macro_f1": (hits * 2).over(truly + calls, _TOO_FEW),
                 "macro_auc": auc(Predictions(Outcome(FollowUp(None, is_tier * 1, np.nan)), risk)),
             }
         )
     macro = {
         name: reduce(add, (one[name] for one in by_tier)) / len(by_tier)
-        if len(np.unique(y)) == len(by_tier)
-        else Estimate.absent("a tier has nobody")
+        if np.bincount(y, minlength=len(by_tier)).min() >= 2
+        else Estimate.absent(_TOO_FEW)
         for name in by_tier[0]
     }
     errors = {"underestimated": _share(predicted < y), "overestimated": _share(predicted > y)}
