@@ -1,5 +1,9 @@
 """What the commands have in common."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,3 +36,25 @@ def test_recalibrate_keeps_cells_and_keeps_rows_out_of_the_report(command, tmp_p
     assert [line.rpartition(",")[0] for line in lines] == rows
     assert "already has 'p_recalibrated'" in recalibrate("out.csv", "again.csv").err
     assert "report's folder" in recalibrate("new.csv", "report/metrics.csv").err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot catch a termination")
+def test_a_terminated_command_leaves_no_partial_output(tmp_path):
+    code = """
+import signal, qvalidate.cli, qvalidate.cohort.write as write
+write._lines = lambda *_: signal.raise_signal(signal.SIGTERM)
+qvalidate.cli.main()
+"""
+    arguments = ["simulate", "--n", "10", "--out", tmp_path / "cohort.csv"]
+    assert subprocess.run([sys.executable, "-c", code, *arguments], check=False).returncode == 143
+    assert not list(tmp_path.iterdir())
+
+
+def test_gzip_in_capitals_is_read_and_a_cut_one_is_named(command, tmp_path):
+    export, cohort = tmp_path / "EXPORT.CSV.GZ", tmp_path / "COHORT.CSV.GZ"
+    qv.simulate.write(export, 50, "exporter")
+    assert command("ukb", "derive", export, "--out", cohort).status == 0
+    assert len(qv.read_table(cohort)) == 50
+    export.write_bytes(export.read_bytes()[:-100])
+    with pytest.raises(qv.InputError, match=r"EXPORT\.CSV\.GZ is damaged or cut short"):
+        qv.ukb.derive(export)

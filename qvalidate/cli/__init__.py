@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` answers at once.
 """
 
+import signal
 import sys
 
 import typer
@@ -57,6 +58,9 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with status 2, and a failure of the system with 1."""
+    if arguments is None:
+        # A scheduler's stop then clears away partial output, as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="qvalidate")
     except (InputError, OSError) as error:

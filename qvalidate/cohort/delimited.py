@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from qvalidate.cohort.layout import TextLayout, encoding_error
+from qvalidate.cohort.layout import TextLayout, encoding_error, open_bytes
 from qvalidate.errors import InputError
 
 
@@ -23,7 +23,7 @@ def _read_carefully(path: Path, layout: TextLayout, convert: arrow_csv.ConvertOp
     parse = layout.parse_options(newlines_in_values=True, invalid_row_handler=judge)
     read = layout.read_options(use_threads=False, block_size=16 << 20)
     try:
-        return arrow_csv.read_csv(path, read, parse, convert)
+        return arrow_csv.read_csv(open_bytes(path), read, parse, convert)
     except (pa.ArrowInvalid, UnicodeError) as error:
         # Arrow's own message quotes the row, and so a participant.
         if ragged:
@@ -62,7 +62,7 @@ def read_cells(path: Path, layout: TextLayout) -> pa.Table:
     )
     try:
         parse = layout.parse_options(newlines_in_values=True)
-        table = arrow_csv.read_csv(path, layout.read_options(), parse, convert)
+        table = arrow_csv.read_csv(open_bytes(path), layout.read_options(), parse, convert)
     except (pa.ArrowInvalid, UnicodeError):
         table = _read_carefully(path, layout, convert)
     _check_quotes(table, path, layout)

@@ -41,6 +41,15 @@ class TextLayout:
         return arrow_csv.ParseOptions(delimiter=self.separator, **more)
 
 
+def compression_of(path: StrPath) -> str:
+    """Arrow's own detection misses a suffix in capitals."""
+    return "gzip" if Path(path).suffix.lower() == ".gz" else "detect"
+
+
+def open_bytes(path: StrPath) -> pa.NativeFile:
+    return pa.input_stream(Path(path), compression_of(path))
+
+
 def encoding_error(path: StrPath, encoding: str) -> InputError:
     return InputError(
         f"{path} is not text in the encoding {encoding.replace('utf8', 'UTF-8')}. Save it as "
@@ -109,9 +118,9 @@ def _fit(rows: list[list[str]], separator: str) -> tuple[bool, float, int]:
 def text_layout(path: StrPath, encoding: str | None = None) -> TextLayout:
     """Return the layout of a text file, which may be compressed.
 
-    Stream it with `pyarrow.csv.open_csv(path, layout.read_options(), layout.parse_options())`.
+    Stream it with `pyarrow.csv.open_csv`, given `open_bytes(path)` and the layout's options.
     """
-    with pa.input_stream(Path(path)) as stream:
+    with open_bytes(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
     encoding = encoding or "utf8"
     text = sample.decode(encoding, "replace").removeprefix("\ufeff")

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qvalidate.cohort import write_table
+from qvalidate.cohort.layout import compression_of
 from qvalidate.cohort.write import check_destination, separator_for
 from qvalidate.errors import InputError, suggestion
 from qvalidate.output import StrPath, atomic_file, atomic_folder
@@ -89,7 +90,10 @@ def _write_files(
     if layout.files == "records":
         headers |= {f"{name}.csv": columns for name, columns in COLUMNS.items()}
     with ExitStack() as stack:
-        streams = {name: stack.enter_context(pa.output_stream(folder / name)) for name in headers}
+        streams = {
+            name: stack.enter_context(pa.output_stream(folder / name, compression_of(name)))
+            for name in headers
+        }
         for name, header in headers.items():
             line = io.StringIO()
             csv.writer(line, delimiter=separator, lineterminator="\n").writerow(header)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from qvalidate.cohort import TextLayout, text_layout
 from qvalidate.cohort.cells import tidy
+from qvalidate.cohort.layout import open_bytes
 from qvalidate.errors import InputError
 
 _LIST_ITEM = r"""\s*("[^"]*"|'[^']*'|[^,]*)\s*,"""
@@ -30,13 +32,27 @@ class Cells:
     values: pa.Array
 
 
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        # Arrow's message quotes the row, and so a participant's data.
+        raise InputError(f"{path} {_cause(str(error))}") from None
+    except OSError as error:
+        if error.errno:  # The system's failure, not the decompressor's.
+            raise
+        raise InputError(f"{path} is damaged or cut short. Download or export it again.") from None
+
+
 def open_text(path: Path, encoding: str | None = None) -> TextLayout:
     """The layout of a file that the user named."""
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
     if path.suffix.lower() in (".parquet", ".xlsx", ".xls", ".dta", ".zip"):
         raise InputError(f"{path} is not a text file. Save it as CSV or TSV.")
-    return text_layout(path, encoding)
+    with _explained(path):
+        return text_layout(path, encoding)
 
 
 def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterator[pa.RecordBatch]:
@@ -53,12 +69,8 @@ def batches(path: Path, layout: TextLayout, positions: Sequence[int]) -> Iterato
     megabytes = min(max(8, len(layout.names) // 250), 32)
     read = numbered.read_options(block_size=megabytes << 20, use_threads=False)
     parse = layout.parse_options(newlines_in_values=True)
-    try:
-        with arrow_csv.open_csv(path, read, parse, convert) as reader:
-            yield from reader
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        # Arrow's message quotes the row, and so a participant's data.
-        raise InputError(f"{path} {_cause(str(error))}") from None
+    with _explained(path), arrow_csv.open_csv(open_bytes(path), read, parse, convert) as reader:
+        yield from reader
 
 
 def _cause(message: str) -> str:
