@@ -26,6 +26,10 @@ def few(counts):
     return (counts > 1e-6) & (counts < LIMIT - 1e-6)
 
 
+def is_rounded(table):
+    return table["note"].astype(str).str.contains("rounded")
+
+
 def on_disk(result, folder):
     for name, table in result.tables.items():
         write_csv(table, folder / f"{name}.csv")
@@ -107,7 +111,11 @@ class Reader:
             ):
                 facts.append(self.groups[row.attribute, label] * part)
         curves = tables["decision_curves"]
-        values = curves.filter(regex="^(net_benefit|lower|upper|interventions_.*|flagged_.*)$")
+        values = curves.filter(
+            regex="^(net_benefit|lower|upper|interventions_.*|flagged_.*)$"
+        ).copy()
+        # `pinned` reads these as ranges.
+        values.loc[is_rounded(curves), ["net_benefit", "interventions_avoided"]] = np.nan
         for row in curves[values.notna().any(axis=1)].itertuples():
             group = self.groups[row.attribute, row.group]
             up = group * (self.band > np.searchsorted(CUTS, row.threshold))
@@ -152,6 +160,30 @@ class Reader:
         unexplained = (wanted**2).sum(axis=1) - ((wanted @ spanned) ** 2).sum(axis=1)
         return int((unexplained < 1e-8).sum())
 
+    def pinned(self, tables, error):
+        """Whether whole numbers force a small count, given net benefits `error` cases out."""
+        curves = tables["decision_curves"]
+        curves = curves[is_rounded(curves) & (curves["threshold"] <= CUTS[-1])]
+        groups = np.array([self.groups[row.attribute, row.group] for row in curves.itertuples()])
+        benefits = groups * [self._ratio("net_benefit", at)[0] for at in curves["threshold"]]
+        shown, facts = curves["net_benefit"].to_numpy() * (groups @ self.truth), self.facts(tables)
+        known = [
+            optimize.LinearConstraint(facts, facts @ self.truth, facts @ self.truth),
+            optimize.LinearConstraint(benefits, shown - error, shown + error),
+        ]
+        wanted = self.small_counts()
+        while len(wanted):
+            target, truth = wanted[0], wanted[0] @ self.truth
+            for other in [(truth + 1, np.inf), (0, truth - 1)]:
+                differs = optimize.LinearConstraint(target, *other)
+                found = optimize.milp(0 * target, constraints=[*known, differs], integrality=1)
+                if found.success:
+                    break
+            else:
+                return True
+            wanted = wanted[np.abs(wanted @ (found.x - self.truth)) < 0.5]
+        return False
+
 
 def steps_on_the_risk_scale(tables):
     """Differences between any two of a group's bin edges and thresholds."""
@@ -184,6 +216,29 @@ def test_no_small_count_follows_from_groups_thresholds_and_curves(seed, threshol
         naive = on_disk(without_complements(whole), tmp_path)
         assert reader.recovered(naive) > 10
         assert few(steps_on_the_risk_scale(naive)).any()
+
+
+@pytest.mark.parametrize("seed", [5, 7])
+def test_no_small_count_follows_from_rounded_net_benefit(seed, tmp_path):
+    cohort = binary_cohort(seed)
+    whole = qv.validate(cohort, risk="p", event="y", by=BY, threshold=0.05)
+    reader, safe = Reader(cohort), on_disk(protect(whole), tmp_path)
+    rounded = is_rounded(safe["decision_curves"])
+    rows, exact = safe["decision_curves"][rounded], whole.decision_curves[rounded]
+    assert len(rows) >= 40
+    assert not reader.pinned(safe, LIMIT / 2)
+
+    n = rows.merge(safe["groups"], on=["attribute", "group"])["n"].to_numpy()
+    steps = rows["net_benefit"] * n / LIMIT
+    np.testing.assert_allclose(steps, np.round(exact["net_benefit"] * n / LIMIT), atol=1e-6)
+    # Interventions avoided adds nothing, since it follows from what the row shows.
+    rows = rows.dropna(subset="interventions_avoided")
+    gain = (rows["net_benefit"] - rows["treat_all"]) * (1 / rows["threshold"] - 1)
+    np.testing.assert_allclose(rows["interventions_avoided"], gain, atol=1e-9)
+
+    if seed == 5:
+        safe["decision_curves"].loc[rounded, "net_benefit"] = exact["net_benefit"]
+        assert reader.pinned(safe, 1e-4)
 
 
 def survival_cohort(seed):

@@ -169,6 +169,7 @@ def test_a_real_cohort_keeps_its_plots(shared):
     bins = safe.calibration.query(overall)
     assert bins["observed"].count() >= 7
     assert bins[["n", "events"]].sum().tolist() == pytest.approx([18149, 446])
-    assert safe.decision_curves.query(overall)["net_benefit"].count() >= 33
+    assert safe.decision_curves.query(overall)["flagged_n"].count() >= 33
+    assert safe.decision_curves.query("threshold <= 0.3")["net_benefit"].notna().all()
     assert safe.incidence["aalen_johansen"].count() >= 35
     assert safe.metrics["estimate"].notna().all()

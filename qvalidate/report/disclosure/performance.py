@@ -8,11 +8,15 @@ import pandas as pd
 from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.scales import Z
 from qvalidate.report.disclosure import estimates
-from qvalidate.report.disclosure.cells import is_small
+from qvalidate.report.disclosure.cells import ROUNDED, add_note, is_small
 from qvalidate.report.disclosure.census import Census, Outcomes
 from qvalidate.report.disclosure.estimates import HIDDEN
 from qvalidate.report.disclosure.risk_scale import Edges, RiskScale
 from qvalidate.report.disclosure.verdicts import Verdicts
+
+# Past these, rounding would show more of itself than of the curve.
+_STEPS_IN_A_CURVE = 10
+_MOST_ERROR_IN_AVOIDED = 0.01
 
 
 def group_facts(census: Census, outcomes: Outcomes) -> dict[str, Array]:
@@ -81,9 +85,7 @@ class Performance:
         self._show("decision_curves", treat_all="whole")
         verdicts.show("censoring_model", rows["censoring_model"], values=self.facts["weights"][0])
 
-        curves = parts["decision_curves"]
-        shown = self._scale.shown(self._groups.rows_of(curves), curves["threshold"])
-        verdicts.show("decision_curves", rows["decision_curves"], values=shown[:, 0] & shown[:, 1])
+        self._judge_curves()
 
         decimals = self.precision(parts["metrics"])
         verdicts.show_values("metrics", rows["metrics"], decimals)
@@ -101,6 +103,30 @@ class Performance:
             )
         if len(lines := parts["recalibration"]):
             verdicts.show("recalibration", rows["recalibration"], values=self._safe_lines(lines))
+
+    def _judge_curves(self) -> None:
+        """A point whose counts are withheld may keep its net benefit, to the nearest few cases."""
+        curves, at = self._parts["decision_curves"], self._rows["decision_curves"]
+        rows, thresholds = self._groups.rows_of(curves), curves["threshold"]
+        exact = np.asarray(self._scale.shown(rows, thresholds).all(axis=1))
+        rounded = ~exact & self._scale.blurred(rows, thresholds) & self.facts["whole"][rows]
+        rounded &= self.outcomes.values["events"][rows] >= _STEPS_IN_A_CURVE * self._limit
+        step = self._limit / self.outcomes.values["n"][rows]
+        odds = (thresholds / (1 - thresholds)).to_numpy()
+        benefit = np.round(curves["net_benefit"].to_numpy(float) / step) * step
+        # From the rounded value: a second rounding of the true one would narrow it down.
+        avoided = (benefit - curves["treat_all"].to_numpy(float)) / odds
+        table = self._verdicts.tables["decision_curves"]
+        values = np.column_stack([benefit, avoided])[rounded]
+        table.loc[at[rounded], ["net_benefit", "interventions_avoided"]] = values
+        add_note(table, table.index.isin(at[rounded]), ROUNDED)
+        self._verdicts.show(
+            "decision_curves",
+            at,
+            exact=exact,
+            benefit=exact | rounded,
+            avoided=exact | (rounded & (step / 2 / odds <= _MOST_ERROR_IN_AVOIDED)),
+        )
 
     def _safe_lines(self, lines: pd.DataFrame) -> Array:
         rows = self._groups.rows_of(lines)

@@ -42,6 +42,19 @@ class RiskScale:
         points = self._points(thresholds)
         return self._tallies.shown[rows, points] & (points >= 0)[:, None]
 
+    def blurred(self, rows: Array, thresholds: pd.Series) -> Array:
+        """Whether each row's net benefit leaves its number of cases open.
+
+        One case more and 1 / odds non-events more give the same net benefit, so that many must
+        lie just above the point and just below it. A chosen threshold may show its non-events.
+        """
+        cuts, points = self._thresholds.to_numpy(float), self._points(thresholds)
+        controls = self._tallies.counts[..., 1]
+        bands = -np.diff(controls[:, [1, *(np.argsort(cuts) + ENDS), 0]])
+        beside = np.minimum(bands[:, :-1], bands[:, 1:])[:, np.argsort(np.argsort(cuts))]
+        enough = beside >= np.maximum(self._limit, (1 - cuts) / cuts)
+        return enough[rows, points - ENDS] & ~np.isin(points, self._chosen)
+
     def release_thresholds(self, metrics: pd.DataFrame) -> None:
         """Events and non-events are judged apart: few missed cases need not hide specificity."""
         counts, groups = self._tallies.counts, self._groups

@@ -2,8 +2,7 @@
 
 _GROUP = "model horizon attribute group"
 _DECISIONS = (
-    "net_benefit lower upper interventions_avoided interventions_avoided_lower "
-    "interventions_avoided_upper flagged_n flagged_events"
+    "lower upper interventions_avoided_lower interventions_avoided_upper flagged_n flagged_events"
 )
 _MOMENTS = "mean sd q1 median q3"
 
@@ -45,7 +44,9 @@ _GUARDED = {
     ("calibration", "n"): "n share expected",
     ("calibration", "events"): "events",
     ("calibration_curves", "values"): "observed lower upper",
-    ("decision_curves", "values"): _DECISIONS,
+    ("decision_curves", "exact"): _DECISIONS,
+    ("decision_curves", "benefit"): "net_benefit",
+    ("decision_curves", "avoided"): "interventions_avoided",
     ("decision_curves", "treat_all"): "treat_all treat_all_lower treat_all_upper",
     ("recalibration", "values"): "intercept intercept_lower intercept_upper slope slope_lower "
     "slope_upper",
