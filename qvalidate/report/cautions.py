@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
-from qvalidate.report import findings, text
+from qvalidate.report import gaps, text
 from qvalidate.report.content import Lead
 from qvalidate.report.view import View
 from qvalidate.validation.result import Result
@@ -81,13 +81,12 @@ def assumptions(run: dict[str, Any]) -> str:
 
 
 def _reading_gaps(views: Sequence[View]) -> str:
-    if not any(findings.compared(view) for view in views):
+    if not any(gaps.compared(view) for view in views):
         return ""
-    band = views[0].settings["parity_band"]
     return text.sentences(
         [
             "A gap is called clear when the 95% interval of the ratio to the reference group lies "
-            f"wholly outside {band:.3g} to {1 / band:.3g}, and small or absent when it lies "
+            f"wholly outside {views[0].band}, and small or absent when it lies "
             "wholly inside. An inconclusive result does not show that there is no gap. The "
             "intervals are not adjusted for the number of comparisons. The AUC is lower in groups "
             "whose true risks vary less, such as age bands, whatever the model.",

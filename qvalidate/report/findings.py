@@ -1,22 +1,16 @@
 """What the numbers show, in sentences. An interval decides every claim, never an estimate alone."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from math import isnan, log
+from math import isnan
 
 import numpy as np
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
-from qvalidate.report import text
+from qvalidate.report import gaps, text
 from qvalidate.report.content import Lead
 from qvalidate.report.text import PER_THOUSAND, RATIO, Value, counted, listed, percentage
-from qvalidate.report.view import Group, View, records, title_of
-
-MAX_THRESHOLDS = 3
-_MAX_NAMED = 2
-_BY_CHANCE = 0.05
-_MEASURES = {"oe_ratio": "O/E", "tpr": "sensitivity", "fpr": "false positive rate"}
+from qvalidate.report.view import View, records, title_of
 
 
 def cohort(view: View) -> str:
@@ -97,13 +91,20 @@ def usefulness(view: View) -> str:
     known = ~np.isnan(ends).any(axis=0)
     if not known.any():
         return "Net benefit is withheld or cannot be estimated."
-    at, (none_low, none_high, all_low, all_high) = at[known], ends[:, known]
+    # A rounded net benefit is out by up to half the minimum count, in cases.
+    least = table["net_benefit"] - view.settings["min_count"] / 2 / view.overall.n
+    ahead = ~known & (least > table["treat_all"].clip(lower=0)).to_numpy()
     # Interventions avoided has the sign of the paired difference from treating everyone.
-    better = _stretches(at, (none_low > 0) & (all_low > 0))
+    clear = (ends[0] > 0) & (ends[2] > 0)
+    # Only those that adjoin a clear stretch: elsewhere a small lead is likely to be noise.
+    stretch = np.cumsum(~(ahead | clear))
+    also = _stretches(at, ahead & np.isin(stretch, stretch[clear]))
+    at, (none_high, all_high) = at[known], ends[1::2, known]
+    better = _stretches(at, clear[known])
     scope = (
         f"Of the thresholds from {percentage(at[0])} to {percentage(at[-1])}"
         if known.all()
-        else f"Of the {counted(len(at), 'threshold')} that can be shown"
+        else f"Of the {counted(len(at), 'threshold')} with an interval shown"
     )
     worse = [
         f"than treating {whom} at {stretches}"
@@ -117,6 +118,7 @@ def usefulness(view: View) -> str:
             if better
             else f"{scope}, there was none at which the model clearly beat both treating everyone "
             "and treating nobody.",
+            also and f"Its estimate was also above both at {also}, where intervals are withheld.",
             worse and f"It was clearly worse {', and '.join(worse)}.",
         ]
     )
@@ -145,131 +147,6 @@ def at_threshold(view: View, at: float) -> str:
     )
 
 
-def group_name(group: Group) -> str:
-    attribute = text.mid_sentence(text.column_title(group.attribute))
-    return f"{attribute} “{text.in_sentence(group.label)}”"
-
-
-def compared(view: View) -> list[Group]:
-    return [g for name in view.attributes for g in view.groups(name) if not g.is_reference]
-
-
-def verdicts(view: View, metric: str, at: float | None) -> dict[str, int]:
-    """How many comparisons with a reference group came to each verdict."""
-    found = Counter(view.contrast(metric, group, at).verdict for group in compared(view))
-    words = {"not_met": "clear", "met": "small or absent", "inconclusive": "inconclusive"}
-    return {words.get(one, "unavailable"): found[one] for one in (*words, "") if found[one]}
-
-
-def _gap(view: View, metric: str, at: float | None, group: Group) -> str:
-    reference = Group(group.attribute, group.reference, group.reference, 0, 0, "")
-
-    def pair(name: str, threshold: float | None) -> str:
-        values = (view.value(name, one, threshold) for one in (group, reference))
-        return " v ".join(view.format(name)(v.estimate) if v else v.reason for v in values)
-
-    details = [pair(metric, at), f"ratio {view.contrast(metric, group, at).ratio.phrase(RATIO)}"]
-    details += [f"base rates {pair('observed_risk', None)}"] if at else []
-    details += ["with few events"] if group.few_events else []
-    return (
-        f"{group_name(group)} against “{text.in_sentence(group.reference)}”: {', '.join(details)}"
-    )
-
-
-def gaps(view: View, metric: str, at: float | None) -> str:
-    """How many gaps are clear, absent or inconclusive, and the largest of the clear ones."""
-
-    def strength(group: Group) -> tuple[bool, float]:
-        ratio = view.contrast(metric, group, at).ratio
-        nearer = ratio.lower if ratio.lower > 1 else ratio.upper
-        return group.few_events, -abs(log(max(nearer, 1e-12)))
-
-    groups, counts = compared(view), verdicts(view, metric, at)
-    if set(counts) == {"unavailable"}:
-        return "Every comparison with a reference group is withheld or cannot be estimated."
-    judged = [(group, view.contrast(metric, group, at)) for group in groups]
-    clear = sorted((g for g, one in judged if one.verdict == "not_met"), key=strength)
-    # These differ from their reference, though the interval does not say whether by much.
-    unsure = [g for g, one in judged if one.verdict == "inconclusive" and one.ratio.side_of(1)]
-    # One group of each attribute, or age would crowd out the rest.
-    first = {group.attribute: group for group in reversed(clear)}.values()
-    named = [_gap(view, metric, at, group) for group in sorted(first, key=strength)[:_MAX_NAMED]]
-    tally = listed(f"{words} in {number:,}" for words, number in counts.items())
-    parts = [
-        f"In {len(groups):,} comparisons with a reference group, the gap was {tally}."
-        if len(groups) > 1
-        else f"The gap from the reference group was {next(iter(counts))}."
-    ]
-    if clear:
-        opening = "Clear gaps included" if len(clear) > len(named) else "It was clear for"
-        parts.append(f"{opening} {listed(named, separator='; ')}.")
-        if len(clear) <= _BY_CHANCE * len(groups):
-            parts.append("So few clear gaps among so many comparisons could arise by chance.")
-    elif len(unsure) > _BY_CHANCE * len(groups):
-        example = _gap(view, metric, at, min(unsure, key=strength))
-        parts.append(
-            f"Of the inconclusive intervals, {len(unsure):,} excluded 1, so there may be a gap "
-            f"of uncertain size, as for {example}."
-        )
-    return " ".join(parts)
-
-
-def _extremes(view: View, metric: str, words: str) -> str:
-    groups = (group for name in view.attributes for group in view.groups(name))
-    judged = [g for g in groups if g.events >= MIN_EVENTS and view.value(metric, g)]
-    if len(judged) < 2:
-        return ""
-    judged.sort(key=lambda group: view.value(metric, group).estimate)
-    ends = (f"{view.phrase(metric, g)} for {group_name(g)}" for g in (judged[0], judged[-1]))
-    among = f"In the groups shown with {MIN_EVENTS} or more events"
-    return f"{among}, {words} ran from {' to '.join(ends)}."
-
-
-def _heterogeneity(view: View, metric: str, words: str) -> str:
-    table = view.table("heterogeneity")
-    tests = records(table[table["metric"] == metric], "attribute", "p_adjusted")
-    p = {text.mid_sentence(text.column_title(name)): p for name, p in tests if not isnan(p)}
-    differs = [f"{name} ({text.p_phrase(one)})" for name, one in p.items() if one < 0.05]
-    if not p:
-        return f"No test of whether {words} differs between groups is available."
-    unclear = "inconclusive" + (" or unavailable" if len(p) < len(view.attributes) else "")
-    if not differs:
-        return f"Tests of whether {words} differs between groups were {unclear}."
-    rest = f"; the other tests were {unclear}" if len(differs) < len(view.attributes) else ""
-    return f"After correction for multiple tests, {words} differed by {listed(differs)}{rest}."
-
-
-def _subgroups(view: View) -> Iterator[Lead]:
-    if not compared(view):
-        return
-    about_oe = [
-        gaps(view, "oe_ratio", None),
-        _heterogeneity(view, "oe_ratio", "O/E"),
-        "clear" not in verdicts(view, "oe_ratio", None) and _extremes(view, "oe_ratio", "O/E"),
-    ]
-    about_auc = [_heterogeneity(view, "auc", "the AUC"), _extremes(view, "auc", "the AUC")]
-    yield Lead("O/E by group.", text.sentences(about_oe))
-    yield Lead("Discrimination by group.", text.sentences(about_auc))
-    for at in view.thresholds[:MAX_THRESHOLDS]:
-        for metric in ("tpr", "fpr"):
-            lead = f"{text.capital(_MEASURES[metric])} at {percentage(at)}, by group."
-            yield Lead(lead, gaps(view, metric, at))
-
-
-def tallies(view: View) -> dict[str, dict[str, int]]:
-    """The verdicts of each main measure, counted."""
-    if not compared(view):
-        return {}
-    measures = [
-        ("oe_ratio", None),
-        *((m, at) for at in view.thresholds[:1] for m in ("tpr", "fpr")),
-    ]
-    return {
-        _MEASURES[metric] + (f" at {percentage(at)}" if at else ""): verdicts(view, metric, at)
-        for metric, at in measures
-    }
-
-
 def differences(view: View) -> Iterator[str]:
     """This model against each later one, on the same people."""
     table = view.table("comparison")
@@ -288,10 +165,10 @@ def differences(view: View) -> Iterator[str]:
 def points(view: View) -> list[Lead]:
     if not (view.value("observed_risk") or view.value("auc")):
         return [Lead("No results.", f"The observed risk is {view.value('observed_risk').reason}.")]
-    chosen = [at_threshold(view, at) for at in view.thresholds[:MAX_THRESHOLDS]]
+    chosen = [at_threshold(view, at) for at in view.thresholds[: gaps.MAX_THRESHOLDS]]
     return [
         Lead("Calibration.", calibration(view)),
         Lead("Discrimination.", text.sentences([discrimination(view), *differences(view)])),
         Lead("Clinical usefulness.", text.sentences([usefulness(view), *chosen])),
-        *_subgroups(view),
+        *gaps.points(view),
     ]

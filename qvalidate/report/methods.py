@@ -77,8 +77,9 @@ def _missing_data(views: Sequence[View]) -> list[object]:
             if settings["by"]
             else "."
         ),
+        "This assumes that values were missing at random, given those variables.",
         "hba1c" in imputed
-        and "Missing HbA1c was therefore imputed from eligible people only, and nobody was "
+        and "Missing HbA1c was imputed from eligible people only, and nobody was "
         "excluded on an imputed value.",
         "Outcomes were never imputed.",
         "Each measure was calculated in each completed data set and pooled by Rubin's rules"
@@ -136,7 +137,10 @@ def _performance(views: Sequence[View]) -> list[object]:
         )
         if applies
     ]
-    thresholds = sorted({at for view in views for at in view.thresholds})
+    of_model = {v.title: listed(map(text.percentage, v.thresholds)) for v in views}
+    thresholds = "; ".join(f"{at or 'none'} for {title}" for title, at in of_model.items())
+    if len(set(of_model.values())) == 1:
+        thresholds = of_model[views[0].title]
     return [
         "Calibration was assessed by the ratio of observed to expected risk (O/E); by the "
         "intercept (with the slope held at 1) and the slope, from regression of "
@@ -159,7 +163,7 @@ def _performance(views: Sequence[View]) -> list[object]:
         f"Net benefit{_cite('vickers')} was compared with treating everyone and treating nobody.",
         thresholds
         and "Error rates count people as flagged when their risk is at or above the threshold "
-        f"({listed(map(text.percentage, thresholds))}).",
+        f"({thresholds}).",
         "Standard errors came from influence functions. Intervals are 95% and pointwise, and for "
         "risks, rates and ratios were formed on the logit or log scale; rates of exactly 0 or 1 "
         "have Wilson intervals, and an observed risk of 0 has an exact upper limit.",
@@ -168,7 +172,6 @@ def _performance(views: Sequence[View]) -> list[object]:
 
 def _subgroups(views: Sequence[View]) -> list[object]:
     settings = views[0].settings
-    band = settings["parity_band"]
     if not settings["by"]:
         return []
     return [
@@ -176,8 +179,8 @@ def _subgroups(views: Sequence[View]) -> list[object]:
         "no value formed a group of their own.",
         "Each group was compared with its reference group by ratios for O/E and the rates, and by "
         "differences for other measures.",
-        f"A gap was called clear if the ratio's interval lay wholly outside {band:.3g} to "
-        f"{1 / band:.3g}, small or absent if wholly inside, and otherwise inconclusive.",
+        f"A gap was called clear if the ratio's interval lay wholly outside {views[0].band}, "
+        "small or absent if wholly inside, and otherwise inconclusive.",
         any(view.thresholds for view in views)
         and "Error rates are shown beside base rates, since a calibrated model cannot in general "
         f"equalise them between groups whose base rates differ{_cite('chouldechova')}.",
@@ -216,8 +219,7 @@ def section(views: Sequence[View]) -> Section:
         f"Analyses used qvalidate {run['versions']['qvalidate']} in Python "
         f"{run['versions']['python']}.",
         cautions.r_check(run),
-        run["settings"]["min_count"] > 1
-        and f"Counts of 1 to {run['settings']['min_count'] - 1} people were withheld.",
+        run["settings"]["min_count"] > 1 and cautions.withholding(views),
         f"The items of TRIPOD+AI{_cite('tripod')} that this report supplies are listed below.",
     ]
     paragraphs = {

@@ -18,7 +18,7 @@ from qvalidate.report.content import Figure, Lead, Link, Section, Table
 from qvalidate.validation.result import Result
 
 PAGE_WIDTH = 7.2  # inches: a journal's two columns, and A4 within its margins
-_NUMERIC = re.compile(rf"[\d<{text.MINUS}{text.DASH}-]|{text.WITHHELD}|reference|$")
+_NUMERIC = re.compile(rf"[\d<>{text.MINUS}{text.DASH}-]|{text.WITHHELD}|reference|$")
 
 
 def _inline(value: object) -> Markup:

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from qvalidate.report import cautions, findings, tables, text
+from qvalidate.report import cautions, findings, gaps, tables, text
 from qvalidate.report.content import Section
 from qvalidate.report.disclosure import protect
 from qvalidate.report.view import View, views
@@ -23,7 +23,7 @@ def _lines(view: View) -> list[str]:
     for at in view.thresholds[:1]:
         unit = " per 1000" if view.value("net_benefit", at=at) else ""
         rows[f"Net benefit at {text.percentage(at)}"] = view.phrase("net_benefit", at=at) + unit
-    for name, counts in findings.tallies(view).items():
+    for name, counts in gaps.tallies(view).items():
         rows[f"Gaps in {name}".replace("false positive rate", "FPR")] = ", ".join(
             f"{n:,} {verdict}" for verdict, n in counts.items()
         )

@@ -214,10 +214,9 @@ def parity(view: View, at: float | None) -> list[Table]:
     columns = {**_base_rate(view), "O/E ratio": ratio("oe_ratio", None)}
     for metric in ("flagged", "tpr", "fpr", "ppv") if at else ():
         columns[f"{short_title(metric)} ratio"] = ratio(metric, at)
-    band = view.settings["parity_band"]
     note = (
         "Values are the group's measure divided by the reference group's, or for AUC minus it "
-        f"(95% CI). A gap is clear if its interval is wholly outside {band:.3g} to {1 / band:.3g}, "
+        f"(95% CI). A gap is clear if its interval is wholly outside {view.band}, "
         "and small or absent if wholly inside. A dash means not estimable. parity.csv has the "
         "other rates, and a difference beside every ratio."
     )

@@ -106,11 +106,13 @@ def percentage(share: float) -> str:
 
 
 def p_value(value: float) -> str:
+    if value > 0.99:
+        return ">0.99"
     return "<0.001" if value < 0.001 else Format(3 if value < 0.1 else 2).bare(value)
 
 
 def p_phrase(value: float) -> str:
-    return f"P{'' if value < 0.001 else '='}{p_value(value)}"
+    return f"P{'=' if 0.001 <= value <= 0.99 else ''}{p_value(value)}"
 
 
 def label(value: object, width: int = 120) -> str:

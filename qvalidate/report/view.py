@@ -86,6 +86,7 @@ class View:
         self.settings: dict[str, Any] = result.run["settings"]
         self.title = title_of(model)
         self.thresholds: list[float] = model["thresholds"]
+        self.band = f"{self.settings['parity_band']:.3g} to {1 / self.settings['parity_band']:.3g}"
         self.binary = not model["time"]
         self.years = "" if horizon is None else f"{horizon:g} year{'' if horizon == 1 else 's'}"
         self.risk = "risk" if horizon is None else f"{horizon:g}-year risk"

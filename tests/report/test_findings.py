@@ -84,8 +84,19 @@ def test_many_groups_give_short_findings_with_a_warning_about_chance():
     result = validated(cohort(truths, size=300), by="g")
     sentence = said(result)["O/E by group."]
     assert "In 60 comparisons" in sentence
-    assert "could arise by chance" in sentence
     assert len(sentence) < 600
+    # The gap is real here, and survives the correction for multiple tests.
+    assert "by chance" not in sentence
+    unconfirmed = replace(result, heterogeneity=result.heterogeneity.assign(p_adjusted=0.3))
+    assert "could arise by chance" in said(unconfirmed)["O/E by group."]
+
+
+def test_thresholds_without_an_interval_are_not_passed_off_as_useless():
+    result = validated(cohort({"a": 1}))
+    curves = result.decision_curves.copy()
+    curves.loc[curves["threshold"].between(0.145, 0.175), ["lower", "upper"]] = np.nan
+    sentence = said(replace(result, decision_curves=curves))["Clinical usefulness."]
+    assert "also above both at 15% to 17%, where intervals are withheld" in sentence
 
 
 def test_thresholds_at_which_the_model_helps_or_harms():
@@ -117,7 +128,7 @@ def test_methods_follow_the_settings():
     options = {"imputations": 2, "iterations": 1, "weights": "w", "censoring_covariate": "sex"}
     words, references = methods_text(qv.validate(people, "qdiabetes", r_check=False, **options))
     assert "2 data sets, 1 iteration," in words
-    assert "Missing HbA1c was therefore imputed from eligible people" in words
+    assert "Missing HbA1c was imputed from eligible people" in words
     assert "within strata of sex" in words
     assert "treat these weights as known" in words
     assert "case weights in “w”" in words

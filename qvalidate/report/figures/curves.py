@@ -24,6 +24,7 @@ from qvalidate.report.figures.style import (
     strokes,
 )
 from qvalidate.report.view import Group, View, choose
+from qvalidate.validation.groups import OVERALL
 from qvalidate.validation.result import Result
 
 CURVES = {
@@ -32,6 +33,7 @@ CURVES = {
     "avoided": ("decision_curves", "threshold", "interventions_avoided"),
 }
 Curves = list[tuple[Group, dict, np.ndarray]]
+_LONGEST_JOIN = 0.055
 _EMPTY = "the values are withheld or cannot be estimated"
 
 
@@ -42,7 +44,8 @@ def group_curves(view: View, by: str, kind: str) -> Curves:
     for group, colour, marker in zip(view.groups(by, len(COLOURS)), COLOURS, MARKERS, strict=False):
         style = {"colour": colour, "marker": marker, "label": text.label(group.label)}
         curves.append((group, style, view.series(table, group, *columns)))
-    return [curve for curve in curves if curve[2].size]
+    # A group with no events would be a name in the key and a line hidden by the axis.
+    return [one for one in curves if one[2].size and (one[0].events or by == OVERALL)]
 
 
 def _area(ax: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str = BLUE) -> None:
@@ -136,7 +139,7 @@ def _finish_decisions(ax: Axes, view: View, lines: list, limits: tuple, title: s
 
 
 def _group_lines(ax: Axes, curves: Curves) -> list:
-    """Where thresholds are withheld, every one that is left gets a marker."""
+    """Where thresholds are withheld, every one that is left gets a marker, and long gaps show."""
     lines = []
     for number, (_, style, (at, values)) in enumerate(curves):
         whole = len(at) > 5 and at[0] <= 0.01 and np.diff(at).max() < 0.011
@@ -145,6 +148,8 @@ def _group_lines(ax: Axes, curves: Curves) -> list:
             if whole
             else {"markersize": 2.6 if len(at) < 15 else 1.8}
         )
+        breaks = np.flatnonzero(np.diff(at) > _LONGEST_JOIN) + 1
+        at, values = (np.insert(one, breaks, np.nan) for one in (at, values))
         lines.append(line(ax, 100 * at, 1000 * values, linewidth=0.9, **marks, **style))
     return lines
 

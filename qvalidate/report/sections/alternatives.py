@@ -5,8 +5,9 @@ from math import isnan
 
 import pandas as pd
 
-from qvalidate.report import findings, tables, text
+from qvalidate.report import tables, text
 from qvalidate.report.content import Section, Table
+from qvalidate.report.gaps import MAX_THRESHOLDS
 from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import Format, Value
 from qvalidate.report.view import Group, View, records
@@ -36,7 +37,7 @@ def recalibration(view: View) -> Section:
 
 
 def _pair(view: View, table: pd.DataFrame, title: str) -> list[Table]:
-    thresholds = (None, *view.thresholds[: findings.MAX_THRESHOLDS])
+    thresholds = (None, *view.thresholds[:MAX_THRESHOLDS])
     columns = ("attribute", "group", "metric", "threshold", "p_value", "difference", "lower")
     gaps, rows = {}, []
     for name, group, metric, at, p, *numbers in records(table, *columns, "upper", "note"):

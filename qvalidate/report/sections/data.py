@@ -13,6 +13,7 @@ from qvalidate.report.sections.performance import panel
 from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import DASH, PERCENT, WITHHELD, Format
 from qvalidate.report.view import Group, View, records
+from qvalidate.validation.groups import MISSING
 
 Row = dict[str, Any]
 _METHODS = {"pmm": "Mean matching", "constant": "Only value seen"}
@@ -79,7 +80,9 @@ def _baseline(view: View) -> list[Table]:
     position = table.groupby("variable", sort=False).cumcount()
     kept = position < tables.MAX_GROUPS
     given = zip(table[kept].to_dict("records"), position[kept], strict=True)
-    rows = [_characteristic(view, row, not at) for row, at in given]
+    # An attribute's missing values are a level of their own, so "0 missing" would contradict it.
+    has_level = set(table["variable"][(table["level"] == MISSING) & (table["missing"] == 0)])
+    rows = [_characteristic(view, r, not at and r["variable"] not in has_level) for r, at in given]
     unused = [] if view.model["imputed"] else ["After imputation"]
     unused += [] if any(row["Derivation cohort"] for row in rows) else ["Derivation cohort"]
     note = [
@@ -114,9 +117,9 @@ def participants(view: View) -> Section:
 
 
 def _readable(rule: str) -> str:
-    """A rule starts with its column's name."""
+    """A rule or a predictor starts with its column's name."""
     name, _, rest = rule.partition(" ")
-    return f"{text.column_title(name)} {text.label(rest)}"
+    return f"{text.column_title(name)} {text.label(rest)}".rstrip()
 
 
 def _agreement(view: View) -> str:
@@ -211,7 +214,7 @@ def _set_aside(view: View) -> list[Table]:
     left_out: dict[tuple[str, str], list[str]] = {}
     table = view.table("imputation_set_aside")
     for variable, predictor, reason in records(table, "variable", "predictor", "reason"):
-        left_out.setdefault((variable, reason), []).append(text.label(predictor))
+        left_out.setdefault((variable, reason), []).append(_readable(predictor))
     alike: dict[tuple[str, str], list[str]] = {}
     for (variable, reason), predictors in left_out.items():
         name = "every variable" if variable == "all" else text.column_title(variable)

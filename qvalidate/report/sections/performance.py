@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
-from qvalidate.report import figures, findings, tables, text
+from qvalidate.report import figures, findings, gaps, tables, text
 from qvalidate.report.content import Figure, Section
 from qvalidate.report.figures import forests, style
 from qvalidate.report.figures.curves import group_curves
@@ -38,8 +38,13 @@ def panel(
 
 def _left_out(view: View, attribute: str) -> str:
     table = view.table("decision_curves")
-    gaps = table["net_benefit"][table["attribute"] == attribute].isna().any()
-    return " Lines pass over thresholds that are withheld or not estimable." if gaps else ""
+    table, remark = table[table["attribute"] == attribute], ""
+    if table["note"].str.contains(text.ROUNDED).any():
+        step = view.settings["min_count"]
+        remark += f" Some points are rounded to the nearest {step} net true positives."
+    if table["net_benefit"].isna().any():
+        remark += " Thresholds that are withheld or not estimable are left out."
+    return remark
 
 
 def overall(view: View) -> Section:
@@ -134,7 +139,7 @@ def _curves_by(view: View, name: str) -> Iterator[Figure]:
     }
     labels = [text.label(group.label) for group in view.groups(name, len(style.COLOURS))]
     for kind, (draw, opening, remark) in kinds.items():
-        if curves := group_curves(view, name, kind):
+        if len(curves := group_curves(view, name, kind)) > 1:
             part = f" Shown are {len(curves)} of {total:,} groups." if len(curves) < total else ""
             caption = f"{opening} {view.name} by group: {attribute}. {remark}{part}"
             lines = -(-len(labels) // style.key_columns(labels, 72 * _SIDE))
@@ -156,17 +161,17 @@ def subgroups(view: View) -> Section | None:
     for name in view.attributes[:_MAX_ATTRIBUTES_DRAWN] if view.is_main else ():
         drawn += _curves_by(view, name)
     shown = tables.performance(view)
-    for at in view.thresholds[: findings.MAX_THRESHOLDS]:
+    for at in view.thresholds[: gaps.MAX_THRESHOLDS]:
         shown += tables.decisions(view, at)
-    more = len(view.thresholds) > findings.MAX_THRESHOLDS
+    more = len(view.thresholds) > gaps.MAX_THRESHOLDS
     opening = ["The other thresholds' results by group are in metrics.csv and parity.csv."] * more
     return Section("Subgroups", opening, shown, drawn)
 
 
 def parity(view: View) -> Section | None:
-    if not findings.compared(view):
+    if not gaps.compared(view):
         return None
-    band, thresholds = view.settings["parity_band"], view.thresholds[: findings.MAX_THRESHOLDS]
+    thresholds = view.thresholds[: gaps.MAX_THRESHOLDS]
     measures: dict[tuple[str, float | None], str] = {("oe_ratio", None): "Observed/expected (O/E)"}
     for at in thresholds[:1]:
         measures["tpr", at] = f"Sensitivity at a threshold of {text.percentage(at)}"
@@ -175,7 +180,7 @@ def parity(view: View) -> Section | None:
     for (metric, threshold), words in measures.items():
         caption = (
             f"{words} as a ratio to the reference group's, beside each group's observed risk: "
-            f"{view.name}. The band is {band:.3g} to {1 / band:.3g}; diamonds are clear gaps."
+            f"{view.name}. The band is {view.band}; diamonds are clear gaps."
         )
         drawn += _forests(view, metric, caption, figures.parity, threshold)
     levels: Sequence[float | None] = thresholds or [None]
