@@ -73,7 +73,8 @@ def check_horizon(time: Array, horizon: object) -> float:
             f"The horizon, {end:g}, is past the last follow-up time, {last:g}. "
             "Choose an earlier horizon, or check that both have the same unit."
         )
-    if last > limits.MAX_YEARS and end < min(last / 50, 28):
+    # A week's or a month's risk within a year of follow-up in days is a fair question.
+    if last > 400 and end < min(last / 50, 28):
         raise InputError(
             f"Times reach {last:g} but the horizon is {end:g}, so the times seem to be in days and "
             "the horizon in years. Divide the times by 365.25."

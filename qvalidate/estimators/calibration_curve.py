@@ -56,9 +56,10 @@ def _variances(covariance: Array, terms: Array) -> Array:
 def calibration_curve(predictions: Predictions) -> Curve:
     try:
         return _fit_curve(predictions)
-    except NotEstimableError as error:
+    except (NotEstimableError, np.linalg.LinAlgError) as error:
+        note = str(error) if isinstance(error, NotEstimableError) else "too few distinct risks"
         nothing = np.full(len(CURVE_RISKS), np.nan)
-        return Curve(nothing, nothing, Estimate.absent(str(error)), Estimate.absent(str(error)))
+        return Curve(nothing, nothing, Estimate.absent(note), Estimate.absent(note))
 
 
 def _fit_curve(predictions: Predictions) -> Curve:
@@ -69,7 +70,7 @@ def _fit_curve(predictions: Predictions) -> Curve:
     own_share, contribution = predictions.share, predictions.share * predictions.pseudo_values
     share = bin_sums(own_share, edges)
     expected = bin_sums(own_share * predictions.risk, edges) / share
-    x = LOGIT(expected)
+    x = LOGIT(expected).round(5)  # risks that differ only by rounding must not both become knots
     if x[0] == x[-1]:
         raise NotEstimableError("everyone has the same risk")
     knots = _knots(x, share, events)

@@ -24,12 +24,12 @@ class Influence:
     """How far each person moves a statistic: its derivative by the log of their case weight.
 
     The variance of the statistic is the sum of squares. `order` gives each value's place in the
-    group, so that two models, each sorted by its own risks, can be paired.
+    group, so that two models, each sorted by its own risks, can be paired. Values that are not
+    `per_person` give a variance alone, and count as independent of all others.
     """
 
-    def __init__(self, values: Array, order: Array | None = None) -> None:
-        self.values = values
-        self.order = order
+    def __init__(self, values: Array, order: Array | None = None, per_person: bool = True) -> None:
+        self.values, self.order, self.per_person = values, order, per_person
         self._serial = next(_serial_numbers)
         self._covariances: dict[int, float] = {}
 
@@ -41,6 +41,8 @@ class Influence:
         return values
 
     def covariance(self, other: Influence) -> float:
+        if other is not self and not (self.per_person and other.per_person):
+            return 0.0
         if other._serial > self._serial:
             return other.covariance(self)
         if other._serial not in self._covariances:
@@ -72,8 +74,9 @@ class Estimate:
 
     @classmethod
     def with_variance(cls, value: Array | float, variance: Array | float) -> Estimate:
-        """A statistic known only by its variance, which therefore cannot be paired."""
-        return cls.of(value, np.sqrt(np.maximum([variance], 0)))
+        """A statistic known only by its variance, which may be NaN."""
+        spread = Influence(np.sqrt(np.maximum(np.atleast_1d(variance), 0)), per_person=False)
+        return cls(float(value), {spread: 1.0})
 
     @classmethod
     def absent(cls, note: str) -> Estimate:
@@ -84,6 +87,10 @@ class Estimate:
         terms = self.terms.items()
         total = sum(a * b * one.covariance(two) for one, a in terms for two, b in terms)
         return max(total, 0.0)
+
+    def without_interval(self, note: str) -> Estimate:
+        unsure = Estimate.with_variance(self.value, math.nan)
+        return replace(unsure, size=self.size, note=self.note or note)
 
     def among(self, size: float) -> Estimate:
         return replace(self, size=float(size))

@@ -65,6 +65,11 @@ class Outcome:
         """The effective number of people whose outcome is known."""
         return effective_size(self.censoring.weight)
 
+    @cached_property
+    def varies(self) -> bool:
+        """Whether some people have the outcome and some are known not to."""
+        return 0 < self.timeline.events < np.count_nonzero(self.censoring.weight)
+
     def _risk(self, curve: Array, derivative: Array) -> tuple[float, Array]:
         return curve[-1], self.timeline.weighted(derivative.take(self.timeline.cell()))
 

@@ -1,6 +1,7 @@
 """Rubin's rules, and the intervals that follow from them. Imputations run along the first axis."""
 
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,9 @@ class Pooled:
     def p_value(self) -> Any:
         """Two-sided, against 0. An estimate of exactly 0 with no variance has p = 1."""
         with np.errstate(all="ignore"):
-            statistic = np.where(self.estimate == 0, 0.0, np.abs(self.estimate) / self.se)
+            statistic = np.where(
+                (self.estimate == 0) & (self.se == 0), 0.0, np.abs(self.estimate) / self.se
+            )
         return 2 * special.stdtr(self.df, -statistic)
 
 
@@ -123,6 +126,6 @@ def pool(estimates: Any, variances: Any, complete_df: float = np.inf) -> Pooled:
         )
     if not (np.isfinite(values).all() and np.isfinite(variances).all() and (variances >= 0).all()):
         raise InputError("estimates must be finite, and variances finite and not negative.")
-    if not complete_df > 0:
+    if not (isinstance(complete_df, Real) and float(complete_df) > 0):
         raise InputError(f"complete_df must be above 0; got {complete_df}.")
     return as_numbers(pool_on_scale(values, variances, complete_df=complete_df))

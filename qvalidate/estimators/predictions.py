@@ -38,6 +38,7 @@ class Predictions:
     def __init__(self, outcome: Outcome, risk: Array, sort: bool = True) -> None:
         self.outcome = outcome
         self.n = len(risk)
+        self.order: Array | None
         self.order, self.risk = _sorted(risk.astype(float, copy=False)) if sort else (None, risk)
         timeline, censoring = outcome.timeline, outcome.censoring
         self.early = np.flatnonzero(~self.arrange(timeline.followed))

@@ -1,4 +1,4 @@
-"""Multiple imputation by chained equations, and Rubin's rules."""
+"""Multiple imputation by chained equations."""
 
 from qvalidate.imputation.result import Imputations
 from qvalidate.imputation.table import impute

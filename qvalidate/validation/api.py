@@ -149,7 +149,8 @@ def validate(
             else as_frame(cohort)
         )
     inputs = read_inputs(frame, sources, settings)
-    notes = [*settings.notes, *frame.attrs.get("notes", [])]
+    carried = frame.attrs.get("notes")
+    notes = [*settings.notes, *map(str, carried if isinstance(carried, list) else [])]
     notes += [record.HOSPITAL_ONLY] if inputs.is_uk_biobank else []
     del frame
 

@@ -100,7 +100,7 @@ class Evaluation:
 
     def add(self, table: pd.DataFrame) -> None:
         """Measure every group in one completed data set."""
-        risks = {}
+        risks, ranked_as = {}, {}
         for source in self.population.sources:
             risks[source.name] = risk = source.predict(table, self.horizon)
             if undefined := np.count_nonzero(np.isnan(risk)):
@@ -109,17 +109,22 @@ class Evaluation:
                     "is undefined for them. Give that input a range in the equation file."
                 )
             if self.recalibrator:
-                self._lines[source.name].append(
-                    self.recalibrator.fit(risk, np.ones(len(risk), bool))
-                )
+                lines = self.recalibrator.fit(risk, np.ones(len(risk), bool))
+                self._lines[source.name].append(lines)
                 risks[f"{source.name}_recalibrated"] = self.recalibrator.cross_validated(risk)
+                if self.recalibrator.keeps_order(lines):
+                    ranked_as[f"{source.name}_recalibrated"] = source.name
 
         def measure_group(at: int, group: Group) -> Measures | str:
             known = self.outcomes[at]
             if known.outcome is None:
                 return known.note
             own = {model: risk[group.rows] for model, risk in risks.items()}
-            return measure(known.outcome, known.metrics, own, self.plan)
+            # One line cannot reorder people. That the folds' lines differ would only add noise.
+            one_line = self.population.settings.recalibrate_by in (None, group.attribute)
+            return measure(
+                known.outcome, known.metrics, own, self.plan, ranked_as if one_line else {}
+            )
 
         self._measures.append(stack(self._by_group(measure_group)))
 
@@ -178,7 +183,7 @@ class Evaluation:
                 parts = outcome_tables | {
                     "metrics": tables.metrics_table(block, pooled, keys, groups),
                     "parity": parity_table(block, pooled, keys, groups, band),
-                    "heterogeneity": heterogeneity_table(pooled, keys, groups),
+                    "heterogeneity": heterogeneity_table(block, pooled, keys, groups),
                 }
                 if self.recalibrator and name in self._lines:
                     parts["recalibration"] = self.recalibrator.table(self._lines[name])

@@ -16,6 +16,10 @@ def _is_lifelines(model: Any) -> bool:
     return hasattr(getattr(model, "regressors", None), "mappings")
 
 
+def is_classifier(model: Any) -> bool:
+    return hasattr(model, "predict_proba")
+
+
 def features_of(model: Any) -> list[Any]:
     """The columns that the model was fitted on."""
     if hasattr(model, "feature_names_in_"):
@@ -35,7 +39,7 @@ def features_of(model: Any) -> list[Any]:
 
 def predict(model: Any, inputs: pd.DataFrame, horizon: float) -> Any:
     """A classifier's probability of class 1, or one minus a survival model's survival."""
-    if hasattr(model, "predict_proba"):
+    if is_classifier(model):
         if list(model.classes_) != [0, 1]:
             raise InputError(f"A classifier's classes must be 0 and 1; got {list(model.classes_)}.")
         return model.predict_proba(inputs)[:, 1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -15,35 +16,37 @@ from qvalidate.validation.settings import Settings
 
 OVERALL = "overall"
 MISSING = "missing"
+# Claims to be the reference, summed in an intersection. Other groups have 1, or 0 if missing.
+_NAMED, _FIRST_LEVEL = 10_000, 100
 
 
 @dataclass(frozen=True)
 class Attribute:
-    """Everyone's group. `reference` is the one preferred; `named` says that the user chose it."""
+    """Everyone's group. The reference is the largest of the groups with the highest `claim`.
+
+    `named` is a reference that the user chose, and `reference` is set by `among`.
+    """
 
     name: str
     parts: tuple[str, ...]
     values: pd.Categorical
-    reference: str | None = None
-    named: bool = False
+    claim: Array
+    named: str | None = None
+    reference: str = ""
 
     def among(self, rows: Array) -> "Attribute":
         """For these people alone, without empty groups and with the reference settled."""
         codes = self.values.codes[rows]
-        counts = pd.Series(np.bincount(codes, minlength=len(self.values.categories)))
-        present = (counts > 0).to_numpy()
-        labels = self.values.categories[present]
-        reference = self.reference
-        if reference not in labels:
-            if self.named:
-                raise InputError(
-                    f"Nobody eligible is in the reference group {self.name}={reference}."
-                )
-            reference = labels[np.argmax(counts[present] * (labels != MISSING))]
-        renumbered = (np.cumsum(present) - 1).astype(codes.dtype)[codes]
-        return replace(
-            self, values=pd.Categorical.from_codes(renumbered, labels), reference=reference
+        counts = np.bincount(codes, minlength=len(self.claim))
+        present = counts > 0
+        labels, claim = self.values.categories[present], self.claim[present]
+        if self.named is not None and self.named not in labels:
+            raise InputError(f"Nobody eligible is in the reference group {self.name}={self.named}.")
+        reference = labels[np.argmax(counts[present] * (claim == claim.max()))]
+        values = pd.Categorical.from_codes(
+            (np.cumsum(present) - 1).astype(codes.dtype)[codes], labels
         )
+        return replace(self, values=values, claim=claim, reference=reference)
 
 
 @dataclass(frozen=True)
@@ -79,14 +82,21 @@ def _with_missing_group(values: pd.Categorical) -> pd.Categorical:
     return values.fillna(MISSING)
 
 
-def _crossed(first: pd.Categorical, second: pd.Categorical) -> pd.Categorical:
-    width = len(second.categories)
-    codes, pairs = pd.factorize(first.codes.astype(np.intp) * width + second.codes, sort=True)
+def _crossed(first: Attribute, second: Attribute) -> Attribute:
+    left, right = first.values, second.values
+    width = len(right.categories)
+    codes, pairs = pd.factorize(left.codes.astype(np.intp) * width + right.codes, sort=True)
     _check_size(len(pairs))
-    labels = [f"{first.categories[p // width]}:{second.categories[p % width]}" for p in pairs]
-    if len(set(labels)) < len(labels):
+    rows, columns = np.divmod(pairs, width)
+    labels = left.categories[rows] + ":" + right.categories[columns]
+    if labels.has_duplicates:
         raise InputError("Labels that contain ':' make two intersections look alike. Rename them.")
-    return pd.Categorical.from_codes(codes, labels)
+    return Attribute(
+        f"{first.name}:{second.name}",
+        first.parts + second.parts,
+        pd.Categorical.from_codes(codes, labels),
+        first.claim[rows] + second.claim[columns],
+    )
 
 
 def _check_size(groups: int) -> None:
@@ -107,7 +117,8 @@ def _with_named_reference(attribute: Attribute, level: str | None) -> Attribute:
             f"--reference {attribute.name}={level}: there is no such group."
             + (suggestion(level, labels) or f" Its groups include {', '.join(labels[:5])}.")
         )
-    return replace(attribute, reference=found[0], named=True)
+    claim = _NAMED * (attribute.values.categories == found[0])
+    return replace(attribute, claim=claim, named=found[0])
 
 
 def build_attributes(
@@ -122,19 +133,14 @@ def build_attributes(
         cuts = settings.band.get(name)
         values = _banded(columns[name].to_numpy(), cuts) if cuts else columns[name].array
         values = _with_missing_group(values)
-        first = values.categories[0] if header_key(name) in first_is_reference else None
-        attribute = Attribute(name, (name,), values, first)
+        claim = 1 * (values.categories != MISSING)
+        claim[0] *= _FIRST_LEVEL if header_key(name) in first_is_reference else 1
+        attribute = Attribute(name, (name,), values, claim)
         single[name] = _with_named_reference(attribute, settings.reference.get(name))
 
     attributes = {}
     for name, names in parts.items():
-        attribute = single[names[0]]
-        for other in (single[part] for part in names[1:]):
-            both = attribute.reference and other.reference
-            reference = f"{attribute.reference}:{other.reference}" if both else None
-            attribute = Attribute(
-                name, tuple(names), _crossed(attribute.values, other.values), reference
-            )
+        attribute = reduce(_crossed, (single[part] for part in names))
         attributes[name] = _with_named_reference(attribute, settings.reference.get(name))
     _check_size(sum(len(pd.unique(one.values.codes)) for one in attributes.values()))
     return attributes

@@ -21,6 +21,10 @@ from qvalidate.validation.catalogue import METRICS
 Key = tuple[str, float | None]
 Block = dict[str, Array]
 _CLASSIFIER_METRICS = ("accuracy", "f1")
+_RANK_METRICS = ("auc", "c_index", "harrell_c", "royston_d", "royston_r2")
+_NEED_BOTH_OUTCOMES = {"predicted_minus_observed", "oe_ratio", "calibration_intercept", "brier"}
+_NEED_BOTH_OUTCOMES |= {"net_benefit", "net_benefit_treat_all", "interventions_avoided"}
+NO_INTERVAL = "no interval: everyone has the same outcome"
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ def _without_threshold(
     outcome, observed = predictions.outcome, predictions.observed
     expected = predictions.mean(predictions.risk)
     yield "expected_risk", expected.among(predictions.n)
-    yield "predicted_minus_observed", _gap(expected, observed, outcome.size)
+    yield "predicted_minus_observed", expected - observed
     ratio = observed.over(expected, "every predicted risk is 0")
     yield "oe_ratio", ratio.among(outcome.size * expected.value)
 
@@ -87,7 +91,7 @@ def _without_threshold(
 
     brier = predictions.brier()
     yield "brier", brier
-    if outcome.timeline.events and predictions.control_weight.any():
+    if outcome.varies:
         yield "scaled_brier", 1 - brier / (observed * (1 - observed))
     else:
         yield "scaled_brier", Estimate.absent(NO_CONTROLS if outcome.timeline.events else NO_CASES)
@@ -104,29 +108,39 @@ def _without_threshold(
         yield "royston_r2", separation.royston_r2(d)
 
 
-def _gap(expected: Estimate, observed: Estimate, size: float) -> Estimate:
-    gap = expected - observed
-    if observed.value > 0:
-        return gap
-    # With no events the observed risk has no variance of its own, yet is far from certain.
-    return Estimate.with_variance(gap.value, gap.variance + gap.value * (1 - gap.value) / size)
-
-
 def _estimates(
     predictions: Predictions, bins: Bins, curve: Curve, plan: Plan
 ) -> Iterator[tuple[Key, Estimate]]:
     for name, estimate in _without_threshold(predictions, bins, curve, plan.extra_metrics):
-        yield (name, None), estimate
+        yield (name, None), _honest(name, estimate, predictions)
     for threshold in plan.thresholds:
         for name, estimate in decisions.at_threshold(predictions, threshold).items():
             if predictions.outcome.binary or name not in _CLASSIFIER_METRICS:
-                yield (name, threshold), estimate
+                yield (name, threshold), _honest(name, estimate, predictions)
+
+
+def _honest(name: str, estimate: Estimate, predictions: Predictions) -> Estimate:
+    """Where everyone has the same outcome, the influence values show none of its uncertainty.
+
+    Rates, and an O/E of 0, then get an interval from their sizes. Other metrics get none.
+    """
+    if predictions.outcome.varies or name not in _NEED_BOTH_OUTCOMES:
+        return estimate
+    exact = name == "oe_ratio" and estimate.value == 0
+    return estimate if exact else estimate.without_interval(NO_INTERVAL)
 
 
 def measure(
-    outcome: Outcome, fixed: Mapping[str, Estimate], risks: Mapping[str, Array], plan: Plan
+    outcome: Outcome,
+    fixed: Mapping[str, Estimate],
+    risks: Mapping[str, Array],
+    plan: Plan,
+    ranked_as: Mapping[str, str],
 ) -> Measures:
-    """Measure each model's `risks`, and the difference between each pair of models."""
+    """Measure each model's `risks`, and the difference between each pair of models.
+
+    A model in `ranked_as` takes its discrimination from the model named there.
+    """
     blocks: dict[tuple[str, Any], Block] = {}
     streams = []
     for model, risk in risks.items():
@@ -137,9 +151,12 @@ def measure(
             for name, values in vars(bins).items()
         }
         blocks["curve", model] = {"observed": curve.observed, "variance": curve.variance}
-        blocks["decisions", model] = vars(
-            decisions.decision_curve(predictions, plan.curve_thresholds)
-        )
+        blocks["decisions", model] = {
+            name: values * np.nan if name.endswith("variance") and not outcome.varies else values
+            for name, values in vars(
+                decisions.decision_curve(predictions, plan.curve_thresholds)
+            ).items()
+        }
         streams.append(_estimates(predictions, bins, curve, plan))
 
     metrics = {model: Recorder() for model in risks}
@@ -150,6 +167,8 @@ def measure(
     for step in zip(*streams, strict=True):
         key = step[0][0]
         estimates = {model: estimate for model, (_, estimate) in zip(risks, step, strict=True)}
+        if key[0] in _RANK_METRICS:
+            estimates |= {model: estimates[original] for model, original in ranked_as.items()}
         for model, recorder in metrics.items():
             recorder.add(key, estimates[model])
         if METRICS[key[0]].paired:

@@ -9,6 +9,7 @@ from scipy import special
 
 from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.pooling import Pooled, pool_on_scale
+from qvalidate.estimators.scales import Scale
 from qvalidate.validation.catalogue import METRICS
 from qvalidate.validation.groups import OVERALL
 from qvalidate.validation.measure import Block, Key
@@ -104,20 +105,29 @@ def holm(p_values: Array) -> Array:
     return np.minimum(adjusted, 1.0)
 
 
-def heterogeneity_table(pooled: Pooled, keys: list[Key], groups: pd.DataFrame) -> pd.DataFrame:
+def _for_testing(estimate: Array, se: Array, size: Array, scale: Scale) -> tuple[Array, Array]:
+    """Values on the metric's scale, and their precisions. A rate of 0 or 1 gains half a person."""
+    edge = scale.at_edge(estimate)
+    estimate = np.where(edge, (estimate * size + 0.5) / (size + 1), estimate)
+    se = np.where(edge, np.sqrt(np.abs(estimate * (1 - estimate)) / (size + 1)), se)
+    estimate, se = estimate[se > 0], se[se > 0]
+    return scale.forward(estimate), (se * scale.slope(estimate)) ** -2.0
+
+
+def heterogeneity_table(
+    block: Block, pooled: Pooled, keys: list[Key], groups: pd.DataFrame
+) -> pd.DataFrame:
     """Cochran's Q across each attribute's groups, with Holm's correction over the whole table."""
-    rows = []
+    rows, sizes = [], block["size"].mean(axis=0)
     enough = (groups["events"] >= MIN_EVENTS_TO_TEST).to_numpy()
     for attribute in groups["attribute"][groups["attribute"] != OVERALL].unique():
         members = enough & (groups["attribute"] == attribute).to_numpy()
         for column, (name, threshold) in enumerate(keys):
             if name not in TESTED_METRICS:
                 continue
-            scale = METRICS[name].scale
-            estimate, se = pooled.estimate[members, column], pooled.se[members, column]
-            usable = (se > 0) & ~scale.at_edge(estimate)
-            values = scale.forward(estimate[usable])
-            precision = (se[usable] * scale.slope(estimate[usable])) ** -2.0
+            numbers = pooled.estimate, pooled.se, sizes
+            estimate, se, size = (one[members, column] for one in numbers)
+            values, precision = _for_testing(estimate, se, size, METRICS[name].scale)
             q, note = np.nan, "fewer than two groups can be tested"
             if len(values) > 1:
                 q, note = precision @ (values - np.average(values, weights=precision)) ** 2, ""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import Column, dictionary
+from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, impute_typed
 from qvalidate.validation import baseline
@@ -56,9 +57,13 @@ class Population:
     def imputations(self) -> Imputations | None:
         """None where no model lacks an input."""
         table, settings = self._ruled, self.settings
-        gaps = {name for name in table if table[name].hasnans}
-        if not gaps:
+        if not any(table[name].hasnans for name in table):
             return None
+        if empty := [name for name in table if table[name].isna().all()]:
+            raise InputError(
+                f"Nobody eligible for {self.title} has a value for {', '.join(map(repr, empty))}, "
+                "so it cannot be imputed. Remove the column and give --assume NAME=VALUE."
+            )
         logger.info("Imputing %s for %s people", self.title, f"{self.n:,}")
         only_for = {
             column.name: (table["sex"] == column.sex).to_numpy()
@@ -66,12 +71,7 @@ class Population:
             for column in source.columns
             if column.sex
         }
-        # A group made from a predictor with gaps would say where the gaps are, not what they hold.
-        attributes = {
-            name: attribute.values
-            for name, attribute in self.attributes.items()
-            if not any({part, feature_name(part)} & gaps for part in attribute.parts)
-        }
+        attributes = {name: attribute.values for name, attribute in self.attributes.items()}
         return impute_typed(
             table,
             time=self.time,

@@ -76,6 +76,10 @@ class Recalibrator:
                 lines.append(lines[0])
         return np.array(lines)
 
+    @staticmethod
+    def keeps_order(lines: Array) -> bool:
+        return bool((lines[:, 0, 1] > 0).all())
+
     def _line_of(self) -> Array:
         if self.attribute is None:
             return np.zeros(len(self.follow_up.event), dtype=int)
@@ -110,7 +114,9 @@ class Recalibrator:
                 pooled.upper[:, at],
             )
         borrowed = (lines == lines[:, :1]).all(axis=(2, 3)).any(axis=0) & (table.index > 0)
-        return table.assign(note=np.where(borrowed, "too few events: the overall values", ""))
+        return table.assign(
+            note=np.where(borrowed, "the overall values, for want of a line of its own", "")
+        )
 
 
 def recalibrate(

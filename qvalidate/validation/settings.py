@@ -111,8 +111,8 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        parts = {*self.by, *(part for name in self.by for part in name.split(":"))}
-        parts.add(self.recalibrate_by or "")
+        names = [*self.by, self.recalibrate_by or ""]
+        parts = {*names, *(part for name in names for part in name.split(":"))}
         problems = [
             f"--{option} names '{name}', which is not among --by.{suggestion(name, parts)}"
             for option, names in (("reference", self.reference), ("band", self.band))

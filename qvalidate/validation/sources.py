@@ -35,6 +35,7 @@ class Source:
     time: str | None = None
     event: str = ""
     horizons: tuple[float, ...] = ()
+    takes_horizon: bool = True
 
     @property
     def inputs(self) -> list[str]:
@@ -54,7 +55,10 @@ def _from_equation(equation: Equation) -> Source:
 
 
 def _from_column(name: str) -> Source:
-    return Source(name, "column", lambda table, _: table[name].to_numpy(), (Column(name, "risk"),))
+    def predict(table: pd.DataFrame, _: float) -> Array:
+        return table[name].to_numpy()
+
+    return Source(name, "column", predict, (Column(name, "risk"),), takes_horizon=False)
 
 
 def _from_fitted(name: str, model: Any) -> Source:
@@ -66,7 +70,13 @@ def _from_fitted(name: str, model: Any) -> Source:
             fitted.predict(model, inputs, horizon), "risk", f"the prediction of {name}"
         )
 
-    return Source(name, "fitted", predict, features=tuple(features))
+    return Source(
+        name,
+        "fitted",
+        predict,
+        features=tuple(features),
+        takes_horizon=not fitted.is_classifier(model),
+    )
 
 
 def _load(name: str | None, model: Any) -> Source:
@@ -87,20 +97,28 @@ def _with_outcome(source: Source, settings: Settings, usual: set[tuple[Any, str]
             )
         [(time, event)] = usual
         source = replace(source, time=time, event=event)
+    return source
 
-    if source.equation:
-        horizons = tuple(source.equation.check_horizon(h) for h in settings.horizon or [None])
+
+def _with_horizons(source: Source, settings: Settings, sources: list[Source]) -> Source:
+    """By default, models of one outcome share a horizon, so that they can be compared."""
+    alike = [other for other in sources if (other.time, other.event) == (source.time, source.event)]
+    equation = next(filter(None, [source.equation, *(other.equation for other in alike)]), None)
+    if settings.horizon:
+        horizons = tuple(sorted(settings.horizon))
+    elif equation:
+        horizons = (equation.check_horizon(None),)
     else:
-        horizons = settings.horizon or (DEFAULT_HORIZON,)
+        timed = source.time or any(other.takes_horizon for other in alike)
+        horizons = (DEFAULT_HORIZON if timed else np.nan,)
+    if source.equation:
+        horizons = tuple(map(source.equation.check_horizon, horizons))
+    if len(horizons) > 1 and not (source.time and source.takes_horizon):
+        holder = f"'{source.name}' gives risks for" if source.time else "A binary outcome has"
+        raise InputError(f"{holder} one horizon. Give one --horizon.")
     if source.time is None and settings.censoring_covariate:
-        raise InputError(
-            "A binary outcome has no censoring. Give --time, or no --censoring-covariate."
-        )
-    if source.time is None and len(horizons) > 1:
-        raise InputError("A binary outcome has one horizon. Give --time, or one --horizon.")
-    if source.time is None and source.kind == "column" and not settings.horizon:
-        horizons = (np.nan,)
-    return replace(source, horizons=tuple(sorted(horizons)))
+        raise InputError("A binary outcome has no censoring. Give --time with a covariate of it.")
+    return replace(source, horizons=horizons)
 
 
 def load_sources(model: Any, settings: Settings) -> list[Source]:
@@ -121,4 +139,5 @@ def load_sources(model: Any, settings: Settings) -> list[Source]:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two models are named '{repeated[0]}'. Give each once, or rename one.")
     usual = {(source.time, source.event) for source in sources if source.event}
-    return [_with_outcome(source, settings, usual) for source in sources]
+    sources = [_with_outcome(source, settings, usual) for source in sources]
+    return [_with_horizons(source, settings, sources) for source in sources]

@@ -47,8 +47,7 @@ def first_note(notes: Array) -> Array:
 def pool_metrics(block: Block, keys: list[Key], groups: pd.DataFrame) -> Pooled:
     """Each metric on its own scale."""
     scales = [METRICS[name].scale for name, _ in keys]
-    # One person has no spread, so a variance of 0 would be false precision.
-    variance = np.where(groups[["n"]].to_numpy() > 1, block["variance"], np.nan)
+    variance = block["variance"]
     fields: dict[str, Array] = {}
     for scale in dict.fromkeys(scales):
         chosen = np.array([one is scale for one in scales])
@@ -74,7 +73,11 @@ def metrics_table(
 
 
 def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.DataFrame:
-    pooled = pool_on_scale(block["value"], block["variance"], complete_df=complete_df(groups))
+    # Two cases flagged by one model alone differ by exactly 1, but that is no certainty.
+    flat = (block["variance"] <= (1e-7 * block["value"]) ** 2) & (block["value"] != 0)
+    variance = np.where(flat, np.nan, block["variance"])
+    pooled = pool_on_scale(block["value"], variance, complete_df=complete_df(groups))
+    notes = np.where(flat & (block["note"] == ""), "no interval: no variation", block["note"])
     columns = {
         "difference": pooled.estimate,
         "lower": pooled.lower,
@@ -83,7 +86,7 @@ def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.
         "se": pooled.se,
         "n": groups[["n"]].to_numpy(),
         "events": groups[["events"]].to_numpy(),
-        "note": first_note(block["note"]),
+        "note": first_note(notes),
     }
     return tidy(groups, key_columns(keys) | columns)
 

@@ -247,3 +247,19 @@ def test_risks_that_differ_in_their_last_bits_are_sorted():
     predictions = predictions_of(draw(500, 17).assign(p=risk))
     np.testing.assert_array_equal(predictions.risk, np.sort(risk))
     np.testing.assert_array_equal(risk[predictions.order], predictions.risk)
+
+
+@pytest.mark.parametrize("kind", [None, "strata"])
+def test_the_spread_of_bins_and_curves_between_cohorts_is_their_standard_error(kind):
+    values, variances = [], []
+    for seed in range(100):
+        frame = draw(1500, seed).assign(p=lambda f: f.p * 0.6)
+        predictions = predictions_of(frame, covariates=covariates_of(frame, kind))
+        bins, curve = calibration_bins(predictions), calibration_curve(predictions)
+        ece, at = bins.calibration_error()[0], np.searchsorted(CURVE_RISKS, 0.1)
+        values.append([bins.observed[6], curve.observed[at], curve.ici.value, ece.value])
+        variances.append([bins.variance[6], curve.variance[at], curve.ici.variance, ece.variance])
+    *ratios, of_ece = np.sqrt(np.mean(variances, axis=0)) / np.std(values, axis=0)
+    assert ratios == approx([1, 1, 1], abs=0.2)
+    # Taking absolute values folds some bins' errors, so the ECE varies less than they do.
+    assert 1 <= of_ece < 1.4

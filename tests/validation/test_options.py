@@ -57,7 +57,7 @@ def test_recalibration_by_group_recovers_the_truth(miscalibrated, method):
     lines = result.recalibration.set_index("group")
     assert lines.intercept_lower["b"] < -np.log(3) < lines.intercept_upper["b"]
     assert lines.intercept["rare"] == lines.intercept["overall"]
-    assert "too few events" in lines.note["rare"]
+    assert "overall values" in lines.note["rare"]
     assert metric(result, "oe_ratio", group="b", model="p").upper < 0.6
     for group in "abc":
         after = metric(result, "oe_ratio", group=group, model="p_recalibrated")
@@ -155,3 +155,27 @@ def test_a_scikit_learn_pipeline_gets_its_own_labels():
     model = make_pipeline(encoder, LogisticRegression()).fit(frame[["x", "sex"]], frame.y)
     risk = model.predict_proba(frame[["x", "sex"]])[:, 1]
     assert_same_as_column(frame, model, risk, time=None, event="y", horizon=None, by="sex")
+    beside = qv.validate(frame, model, risk="p", event="y")
+    assert 0 < rows(beside.comparison, metric="auc").p_value.item() < 1
+    with pytest.raises(qv.InputError, match="one horizon"):
+        qv.validate(frame, model, time="t", event="e", horizon=[1, 5])
+
+
+def test_one_recalibration_line_leaves_discrimination_alone():
+    result = validate(draw(1000, 9, ties=True), recalibrate="intercept")
+    [gap] = rows(result.comparison, metric="auc").itertuples()
+    assert (gap.difference, gap.p_value) == (0, 1)
+
+
+@pytest.mark.needs("sklearn")
+def test_a_gap_in_the_attribute_itself_does_not_let_imputation_hide_a_minority():
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(10)
+    frame = pd.DataFrame({"x": rng.normal(size=8000), "z": 1.0 * (rng.random(8000) < 0.15)})
+    frame["y"] = rng.random(8000) < 1 / (1 + np.exp(1 - 1.5 * frame.x * (1 - frame.z)))
+    model = LogisticRegression().fit(frame[["x", "z"]], frame.y)
+    gaps = frame.assign(x=frame.x.mask(rng.random(8000) < 0.5), z=frame.z.mask(frame.index == 0))
+    full, imputed = (qv.validate(one, model, event="y", by="z") for one in (frame, gaps))
+    expected = metric(full, "auc", group="1").estimate
+    assert metric(imputed, "auc", group="1").estimate == approx(expected, abs=0.05)

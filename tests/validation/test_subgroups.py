@@ -86,7 +86,8 @@ def test_a_group_whose_follow_up_ends_early_is_empty_and_spares_the_rest():
 def test_every_empty_estimate_has_a_reason_and_every_interval_holds_its_estimate():
     frame = draw(400, 4, ties=True).assign(g=lambda f: (f.index**0.55).astype(int))
     metrics = validate(frame, by="g", threshold=[0.01, 0.3, 0.9], extra_metric="royston_d").metrics
-    assert (metrics.estimate.isna() == (metrics.note != "")).all()
+    metrics = metrics[~metrics.metric.str.endswith("_expected")]
+    assert (metrics.lower.isna() == (metrics.note != "")).all()
     assert not (metrics.lower > metrics.estimate + 1e-12).any()
     assert not (metrics.upper < metrics.estimate - 1e-12).any()
     assert not np.isinf(metrics[["estimate", "se", "lower", "upper"]]).any(axis=None)
@@ -116,6 +117,15 @@ def test_parity_by_hand():
     spread = np.exp(stats.norm.ppf(0.975) * np.sqrt(0.4 / 60 + 0.7 / 30))
     assert (gap.ratio, gap.lower, gap.upper) == approx((0.5, 0.5 / spread, 0.5 * spread))
     assert (gap.reference, gap.difference) == ("a", approx(-0.3))
+    margin = stats.norm.ppf(0.975) * np.sqrt((0.6 * 0.4 + 0.3 * 0.7) / 100)
+    assert (gap.difference_lower, gap.difference_upper) == approx((-0.3 - margin, -0.3 + margin))
+    assert gap.p_value == approx(2 * stats.norm.cdf(np.log(0.5) / np.sqrt(0.4 / 60 + 0.7 / 30)))
+    # Newcombe's interval for 100/100 against 100/100.
+    both_one, limit = contrast(result, "tnr", "b"), 1 - 100 / (100 + stats.norm.ppf(0.975) ** 2)
+    assert (both_one.difference_lower, both_one.difference_upper) == approx((-limit, limit))
+    [test] = result.heterogeneity.query("metric == 'tpr'").itertuples()
+    q = np.log((0.6 / 0.4) / (0.3 / 0.7)) ** 2 / (1 / 24 + 1 / 21)
+    assert (test.q, test.p_value) == approx((q, stats.chi2.sf(q, 1)))
     assert (gap.within_band, gap.verdict) == (False, "not_met")
     assert contrast(result, "tnr", "b").verdict == "met"
     assert contrast(result, "npv", "b").verdict == "inconclusive"
@@ -168,3 +178,56 @@ def test_incidence_through_time():
         assert (row.aalen_johansen, row.weighted_km) == approx((expected, expected))
         assert row.at_risk == (frame.t > row.time).sum()
     assert row.time == HORIZON
+
+
+def test_bins_and_curves_have_the_intervals_of_the_array_estimators():
+    frame = draw(1500, 10).sort_values("p")
+    result = validate(frame, weights="w")
+    top = result.calibration.iloc[-1]
+    part = frame.tail(int(top.n))
+    risk = qv.aalen_johansen(part.t, part.e, HORIZON, weights=part.w)
+    assert (top.observed, top.lower, top.upper) == approx((risk.estimate, risk.lower, risk.upper))
+    [point] = rows(result.decision_curves, threshold=0.2).itertuples()
+    benefit = qv.net_benefit(frame.t, frame.e, frame.p, HORIZON, 0.2, weights=frame.w)
+    assert (point.lower, point.upper) == approx((benefit.lower, benefit.upper))
+
+
+def test_a_rate_of_zero_counts_towards_heterogeneity():
+    frame = pd.DataFrame({"p": [0.9, 0.1] * 200 + [0.1] * 200, "y": [1, 1, 0, 0] * 150})
+    result = qv.validate(
+        frame.assign(g=frame.index // 200), risk="p", event="y", by="g", threshold=0.5
+    )
+    [test] = result.heterogeneity.query("metric == 'tpr'").itertuples()
+    assert (test.groups, test.p_value < 0.01) == (3, True)
+
+
+@pytest.mark.parametrize("people", [1, 2])
+def test_a_group_in_which_everyone_has_the_outcome_claims_no_certainty(people):
+    result = with_group([1] * people, [1] * people, np.linspace(0.4, 0.42, people))
+    gap = contrast(result, "oe_ratio", "odd")
+    assert gap.ratio > 2
+    assert pd.isna([gap.lower, gap.verdict, gap.p_value]).all()
+    assert "no interval" in gap.note
+    assert np.isnan(metric(result, "brier", group="odd").lower)
+    assert rows(result.decision_curves, group="odd").lower.isna().all()
+
+
+def test_a_handful_of_cases_cannot_prove_one_model_better():
+    rest = [0.1, 0.2, 0.3, 0.4, 0.5]
+    frame = pd.DataFrame({"y": [1] + [0] * 5, "a": [0.45, *rest], "b": [0.15, *rest]})
+    gaps = qv.validate(frame, risk=["a", "b"], event="y", threshold=0.25).comparison
+    gaps = gaps.set_index("metric")
+    assert gaps.p_value["auc"] > 0.1
+    assert gaps.difference["tpr"] == 1
+    assert np.isnan(gaps.p_value["tpr"])
+
+
+def test_an_intersections_reference_follows_its_named_part_and_is_not_missing():
+    frame = draw(900, 11).assign(h=[None] * 700 + ["u"] * 50 + ["v"] * 150)
+    assert validate(frame, by="g:h", reference="g=c").groups.reference.iloc[-1] == "c:v"
+
+
+@pytest.mark.parametrize("risks", [[0.1, 1 - 0.9, 0.3, 0.1 + 0.2], [0.1, 0.3, 0.1 + 0.2]])
+def test_risks_that_differ_only_by_rounding(risks):
+    frame = pd.DataFrame({"p": np.resize(risks, 600), "y": np.resize([1, 0, 0, 0, 0], 600)})
+    assert metric(qv.validate(frame, risk="p", event="y"), "ici").estimate == approx(0.1, abs=1e-5)
