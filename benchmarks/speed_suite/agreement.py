@@ -60,7 +60,7 @@ def compare(ours: Answer, theirs: Answer, tolerances: Mapping[str, Tolerance]) -
             return Agreement(False, f"one side has no value for {name}")
         gap = abs(figure["value"] - other["value"])
         used[name] = gap and gap / max(tolerance.allowed(figure), 1e-300)
-        if tolerance.se:
+        if tolerance.se and "se" in other:
             used[f"the standard error of {name}"] = (
                 abs(other["se"] / figure["se"] - 1) / tolerance.se
             )

@@ -32,7 +32,8 @@ measure_group <- function(people, args) {
     observed_risk = risk_by(people, 1, args$horizon)[[1]],
     expected_risk = list(value = mean(people$risk)),
     brier = list(value = scores$Brier$score$Brier, se = scores$Brier$score$se),
-    auc = list(value = scores$AUC$score$AUC, se = scores$AUC$score$se),
+    # In larger groups Score's standard error is several times smaller than the bootstrap's.
+    auc = c(list(value = scores$AUC$score$AUC), if (nrow(people) <= 46340) list(se = scores$AUC$score$se)),
     # With the share flagged, the risks on each side of the threshold give every confusion rate.
     ppv = if (!is.null(args$threshold)) {
       risk_by(people, people$risk >= args$threshold, args$horizon)[["TRUE"]]

@@ -44,7 +44,7 @@ class Bins:
         variance = np.where(spread > 1e-12, variance, null_variance)
         error = Estimate.with_variance(share @ np.abs(observed - expected), share**2 @ variance)
         by_chance = MEAN_ABSOLUTE_NORMAL * share @ np.sqrt(null_variance)
-        return error.among(size.sum()), Estimate.with_variance(by_chance, np.nan)
+        return error, Estimate.with_variance(by_chance, np.nan)
 
 
 def calibration_bins(predictions: Predictions) -> Bins:

@@ -109,4 +109,4 @@ def _fit_curve(predictions: Predictions) -> Curve:
     outside = (predictions.risk[tail] > CURVE_RISKS) | (predictions.risk[-tail - 1] < CURVE_RISKS)
     curve[outside] = np.nan
     variance = (curve * (1 - curve)) ** 2 * _variances(covariance, grid)
-    return Curve(curve, variance, ici.among(predictions.outcome.size), by_chance)
+    return Curve(curve, variance, ici, by_chance)

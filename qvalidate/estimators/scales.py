@@ -59,6 +59,8 @@ def _logit_slope(p: Array) -> Array:
 
 
 IDENTITY = Scale(np.positive, np.positive, np.ones_like)
+# A mean distance can be near 0 by chance, where its logit would give an interval of 0 to 1.
+DISTANCE = Scale(np.positive, lambda x: np.clip(x, 0, 1), np.ones_like)
 RATE = Scale(special.logit, special.expit, _logit_slope, (0.0, 1.0), wilson)
 RISK = Scale(special.logit, special.expit, _logit_slope, (0.0, 1.0), _exact_binomial)
 RATIO = Scale(np.log, np.exp, np.reciprocal, (0.0, np.inf), _no_events)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from qvalidate.errors import InputError
-from qvalidate.output import StrPath, atomic_folder, check_folder
+from qvalidate.output import StrPath, atomic_folder, check_folder, expanded
 from qvalidate.report.disclosure import protect
 from qvalidate.report.workbook import write_workbook
 from qvalidate.validation.result import FORMAT_VERSION, Result
@@ -139,7 +139,7 @@ def save(
 
 
 def _read_record(folder: StrPath) -> dict[str, Any]:
-    path = Path(folder) / RECORD
+    path = expanded(folder) / RECORD
     if not path.is_file():
         raise InputError(f"{folder} has no {RECORD}. Give the folder that a result was saved in.")
     try:
@@ -174,5 +174,5 @@ def load(folder: StrPath) -> Result:
     run = _read_record(folder)
     layout = run.pop("tables", {})
     names = [field.name for field in fields(Result) if field.name != "run"]
-    tables = {name: _read_table(Path(folder) / f"{name}.csv", layout) for name in names}
+    tables = {name: _read_table(expanded(folder) / f"{name}.csv", layout) for name in names}
     return Result(**tables, run=run)

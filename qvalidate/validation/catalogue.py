@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qvalidate.estimators.scales import IDENTITY, RATE, RATIO, RISK, UP_TO_ONE, Scale
+from qvalidate.estimators.scales import DISTANCE, IDENTITY, RATE, RATIO, RISK, UP_TO_ONE, Scale
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ METRICS = {
     "oe_ratio": Metric("Observed/expected ratio", RATIO, "ratio"),
     "calibration_intercept": Metric("Calibration intercept", IDENTITY),
     "calibration_slope": Metric("Calibration slope", IDENTITY),
-    "ici": Metric("Integrated calibration index (ICI)", RATE, paired=False),
+    "ici": Metric("Integrated calibration index (ICI)", DISTANCE, paired=False),
     "ici_expected": Metric("ICI under perfect calibration", IDENTITY, None, paired=False),
-    "ece": Metric("Expected calibration error (ECE)", RATE, paired=False),
+    "ece": Metric("Expected calibration error (ECE)", DISTANCE, paired=False),
     "ece_expected": Metric("ECE under perfect calibration", IDENTITY, None, paired=False),
     "brier": Metric("Brier score", RATE),
     "scaled_brier": Metric("Scaled Brier score", UP_TO_ONE),
