@@ -1,12 +1,9 @@
 """What a study returns, and how it is saved."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import pandas as pd
 
@@ -16,9 +13,8 @@ from qvalidate.output import StrPath, atomic_folder, check_folder
 from qvalidate.report import Section, Table, text, write_page
 from qvalidate.report.disclosure import protect
 from qvalidate.report.sections import data, performance, record
-from qvalidate.report.store import RECORD, write_csv
+from qvalidate.report.store import write_tables
 from qvalidate.report.view import choose
-from qvalidate.report.workbook import write_workbook
 from qvalidate.validation import Result
 
 _PACKAGES = {"detect": "detection", "stratify": "tiers", "progression": "networks"}
@@ -48,15 +44,6 @@ def _audit(result: Result) -> Section:
             filter(None, [*parts, performance.subgroups(view), performance.parity(view)])
         ),
     )
-
-
-def _write_tables(tables: dict[str, pd.DataFrame], run: dict[str, Any], folder: Path) -> None:
-    layout = {
-        name: {"rows": len(table), "columns": write_csv(table, folder / f"{name}.csv")}
-        for name, table in tables.items()
-    }
-    (folder / RECORD).write_text(json.dumps(run | {"tables": layout}, indent=2), encoding="utf-8")
-    write_workbook(tables, folder / "tables.xlsx")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,7 +93,7 @@ class Study:
         tables["metrics"] = _all_metrics(tables)
         tables.pop("tier_metrics", None)
         with atomic_folder(folder) as scratch:
-            _write_tables(tables, run, scratch)
+            write_tables(tables, run, scratch)
             subtitle = f"Data: {run['input']['name']} · qvalidate {run['versions']['qvalidate']}"
             write_page(parts, scratch, title=layout.TITLE, subtitle=subtitle)
 

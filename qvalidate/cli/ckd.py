@@ -223,24 +223,17 @@ def predict(
     encoding: options.Encoding = None,
 ) -> None:
     """Write the patients' rows with a saved model's prediction and its explanation."""
-    import pandas as pd
-
     from qvalidate import ckd
-    from qvalidate.cohort.read import read_with_cells
-    from qvalidate.cohort.write import check_destination, separator_for, write_table
+    from qvalidate.cohort.extend import ExtendedTable
 
-    check_destination(out, [model, table])
     _check_apart({"--out": out, "--plots": plots})
     if plots:
         check_folder(plots)
     with show_progress():
         fitted = ckd.load_model(model)
-        frame, cells = read_with_cells(table, sheet=sheet, encoding=encoding)
+        patients = ExtendedTable(table, out, [model], sheet=sheet, encoding=encoding)
+        frame = patients.frame
         predictions = ckd.predict(fitted, frame, lime=lime, plots=plots, map=map, recode=recode)
-        if cells is not None and separator_for(out):
-            # The patients' own cells go back exactly as they were written.
-            added = predictions.iloc[:, frame.shape[1] :]
-            predictions = cells.to_pandas(types_mapper=pd.ArrowDtype).join(added)
-        write_table(predictions, out, [model, table])
+        patients.write(predictions.iloc[:, frame.shape[1] :])
     noted = (predictions["prediction_note"] != "").sum()
     print(f"Wrote {out}: {len(predictions):,} people, {noted:,} with a prediction_note")

@@ -68,7 +68,7 @@ class Outcome:
     @cached_property
     def varies(self) -> bool:
         """Whether some people have the outcome and some are known not to."""
-        return 0 < self.timeline.events < np.count_nonzero(self.censoring.weight)
+        return 0 < self.timeline.events < int(np.count_nonzero(self.censoring.weight))
 
     def _risk(self, curve: Array, derivative: Array) -> tuple[float, Array]:
         return curve[-1], self.timeline.weighted(derivative.take(self.timeline.cell()))

@@ -107,6 +107,18 @@ def _check_names(extra: Mapping[str, pd.DataFrame], taken: Mapping[str, pd.DataF
             )
 
 
+def write_tables(tables: Mapping[str, pd.DataFrame], run: dict[str, Any], folder: Path) -> None:
+    """Write tables that are already safe as CSV files and a workbook, with the run's record."""
+    logger.info("Writing the tables")
+    layout = {
+        name: {"rows": len(table), "columns": write_csv(table, folder / f"{name}.csv")}
+        for name, table in tables.items()
+    }
+    record = json.dumps(run | {"tables": layout}, indent=2, ensure_ascii=False)
+    (folder / RECORD).write_text(record + "\n", encoding="utf-8")
+    write_workbook(tables, folder / "tables.xlsx")
+
+
 def save(
     result: Result,
     folder: StrPath,
@@ -128,12 +140,7 @@ def save(
     safe = protect(result, min_count)
     everything = safe.tables | dict(tables or {})
     with atomic_folder(folder) as scratch:
-        logger.info("Writing the tables")
-        types = {name: write_csv(t, scratch / f"{name}.csv") for name, t in everything.items()}
-        layout = {n: {"rows": len(t), "columns": types[n]} for n, t in everything.items()}
-        record = json.dumps(safe.run | {"tables": layout}, indent=2, ensure_ascii=False)
-        (scratch / RECORD).write_text(record + "\n", encoding="utf-8")
-        write_workbook(everything, scratch / "tables.xlsx")
+        write_tables(everything, safe.run, scratch)
         write_report(safe, scratch, title=title, sections=sections)
     return safe
 
