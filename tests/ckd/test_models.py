@@ -3,6 +3,7 @@
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -169,3 +170,10 @@ def test_a_pickle_is_never_loaded(stratifier, tmp_path):
     (tmp_path / "model").write_bytes(pickle.dumps(stratifier))
     with pytest.raises(InputError, match="not a model"):
         ckd.load_model(tmp_path / "model")
+
+
+def test_a_model_stored_in_format_1_still_gives_its_risks():
+    folder = Path(__file__).parent / "format-1"
+    people = pd.read_csv(folder / "synthetic.csv")
+    risks = ckd.load_model(folder / "detector.skops").predict_proba(people.drop(columns="risk"))
+    np.testing.assert_allclose(risks[:, 1], people["risk"], atol=1e-6)
