@@ -1,6 +1,7 @@
 """Run model fits on the cores. Small fits hold the GIL, so these workers are processes."""
 
 import logging
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -20,7 +21,14 @@ def run_tasks(
     workers = min(worker_count(jobs), len(tasks))
     results: list[Output] = []
     log.info("%s: 0 of %d", step, len(tasks))
-    with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
+    with (
+        threadpool_limits(1),
+        parallel_config("loky", inner_max_num_threads=1),
+        warnings.catch_warnings(),
+    ):
+        # joblib takes a worker's first import of a large library for a leak, and replaces the
+        # worker. That is harmless, but its warning would hang a caller who makes warnings errors.
+        warnings.filterwarnings("ignore", "A worker stopped while", UserWarning)
         run = Parallel(workers, return_as="generator", batch_size=1)
         for result in run(delayed(function)(*task) for task in tasks):
             results.append(result)
