@@ -134,6 +134,7 @@ def test_synthetic_cohort_has_the_studys_margins():
 @pytest.mark.parametrize("name", ["detect", "stratify", "progression"])
 def test_a_command_names_the_missing_extra(name, command, monkeypatch, tmp_path):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
+    monkeypatch.delitem(vars(ckd), name, raising=False)  # an earlier test may have loaded it
     run = command("ckd", name, "--out", tmp_path / "out")
     assert (run.status, "'ckd' extra" in run.err) == (2, True)
     assert not (tmp_path / "out").exists()
