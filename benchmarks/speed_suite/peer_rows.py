@@ -12,8 +12,7 @@ from speed_suite.timing import Measurement
 _MICE = (
     "mice uses its default methods (pmm, logreg, polyreg) on the predictors, the attributes, both "
     "event indicators and both Nelson-Aalen hazards, with redundant dummies removed beforehand. "
-    "It is not asked for the attributes' interactions with the outcome, which qvalidate adds. The AUC's standard "
-    "error is compared in groups of up to 46,340 people, past which Score's is too small."
+    "It is not asked for the attributes' interactions with the outcome, which qvalidate adds."
 )
 _SCORE = (
     "In each group with 20 events or more, Score gives the Brier score and AUC with standard "
