@@ -182,7 +182,14 @@ def read_table(
     `columns` keeps only those columns. `sheet` chooses among a workbook's sheets, and `encoding`
     names the encoding of text that is not UTF-8. Digits with leading zeros stay text.
     """
-    return read_with_cells(path, columns, sheet=sheet, encoding=encoding)[0]
+    frame = read_with_cells(path, columns, sheet=sheet, encoding=encoding)[0]
+    release_memory()
+    return frame
+
+
+def release_memory() -> None:
+    """Arrow keeps the memory of tables that are gone, and numpy cannot reuse it."""
+    pa.default_memory_pool().release_unused()
 
 
 def read_header(path: Path, *, sheet: str | None = None, encoding: str | None = None) -> list[str]:

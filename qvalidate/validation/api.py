@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import as_frame, read_table
+from qvalidate.cohort.read import release_memory
 from qvalidate.errors import InputError
 from qvalidate.estimators.api import outcome_arrays
 from qvalidate.estimators.estimate import Array
@@ -153,6 +154,7 @@ def validate(
     notes = [*settings.notes, *map(str, carried if isinstance(carried, list) else [])]
     notes += [record.HOSPITAL_ONLY] if inputs.is_uk_biobank else []
     del frame
+    release_memory()
 
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     analyses: list[_Analysis] = []
