@@ -18,8 +18,8 @@ _SCORE = (
     "In each group with 20 events or more, Score gives the Brier score and AUC with standard "
     "errors (conservative = FALSE, no null model or contrasts), and prodlim the observed risk "
     "overall, by decile and on each side of the threshold. R is not asked for the C-index, "
-    "calibration slope and curve, decision curve or parity, which qvalidate adds. The AUC's standard "
-    "error is compared in groups of up to 46,340 people, past which Score's is too small."
+    "calibration slope and curve, decision curve or parity, which qvalidate adds. The AUC's "
+    "standard error is compared in groups of up to 46,340 people, past which Score's is too small."
 )
 _ONE_CAUSE = "The peer has no competing risks, so both sides get those events as censored."
 
