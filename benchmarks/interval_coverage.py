@@ -1,6 +1,6 @@
 """How often do 95% intervals hold the truth? A simulation with synthetic cohorts.
 
-    python benchmarks/interval_coverage.py [--repeats 1000] [--n 4000] [--scenario NAME]...
+    python benchmarks/interval_coverage.py [--repeats 3000] [--n 4000] [--scenario NAME]...
 
 The truth is each metric's value in four million people with no censoring and no gaps. Exits with
 status 1 if an interval that should cover 95% covers under 93%. Those over 97% are listed too.
@@ -152,7 +152,7 @@ def coverage(found: pd.DataFrame, truth: pd.Series, left_out: list[str]) -> pd.D
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--repeats", type=int, default=3000)
     parser.add_argument("--n", type=int, default=4000)
     parser.add_argument("--scenario", action="append", choices=SCENARIOS)
     parser.add_argument("--jobs", type=int, default=-1)
