@@ -12,10 +12,11 @@ from qvalidate import __version__
 from qvalidate.cli import ckd, ukb
 from qvalidate.cli.demo import demo
 from qvalidate.cli.doctor import doctor
+from qvalidate.cli.recalibrate import recalibrate
 from qvalidate.cli.score import score
 from qvalidate.cli.simulate import simulate
 from qvalidate.cli.study import init, run
-from qvalidate.cli.validate import recalibrate, validate
+from qvalidate.cli.validate import validate
 from qvalidate.errors import InputError
 
 app = typer.Typer(

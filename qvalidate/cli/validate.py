@@ -1,4 +1,4 @@
-"""`qvalidate validate` and `qvalidate recalibrate`."""
+"""`qvalidate validate`."""
 
 import logging
 from pathlib import Path
@@ -9,8 +9,7 @@ import typer
 from qvalidate.cli import options
 from qvalidate.cli.options import Cohort, option
 from qvalidate.cli.progress import show_progress
-from qvalidate.errors import InputError
-from qvalidate.output import check_folder, expanded
+from qvalidate.output import check_folder
 
 logger = logging.getLogger(__name__)
 
@@ -96,28 +95,3 @@ def validate(
         logger.info("Writing the report")
         saved = report.save(result, out)
     print(saved.summary(), f"Report: {out / 'report.html'}", sep="\n\n")
-
-
-def recalibrate(
-    cohort: Cohort,
-    result: Annotated[Path, option("DIR", "A folder written by validate --recalibrate.")],
-    risk: Annotated[str, option("COL", "The column of risks to recalibrate.")],
-    out: options.OutTable,
-    model: Annotated[str | None, option("NAME", "Which model's, if it has several.")] = None,
-    horizon: Annotated[float | None, option("YEARS", "Which horizon's, if it has several.")] = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-) -> None:
-    """Apply a saved recalibration to new people: their rows, plus COL_recalibrated."""
-    from qvalidate import report, validation
-    from qvalidate.cohort.extend import ExtendedTable
-
-    if expanded(out).resolve().is_relative_to(expanded(result).resolve()):
-        raise InputError(
-            f"{out} would put individuals' rows in the report's folder. Write it somewhere else."
-        )
-    saved = report.load(expanded(result))
-    table = ExtendedTable(cohort, out, sheet=sheet, encoding=encoding)
-    updated = validation.recalibrate(table.frame, risk, saved, model=model, horizon=horizon)
-    table.write(updated.to_frame())
-    print(f"Wrote {out}")

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pandas.api.types import is_list_like, is_numeric_dtype
+from pandas.api.types import is_numeric_dtype
 
 from qvalidate.cohort.arrays import to_numbers
 from qvalidate.cohort.columns import Column, dictionary, header_key
 from qvalidate.cohort.labels import label_of, recoded, to_attribute, to_category
 from qvalidate.cohort.read import as_frame
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
+from qvalidate.cohort.values import column_values
 from qvalidate.errors import InputError, raise_problems, suggestion
 
 NO_ROWS = "The table has no rows."
@@ -77,17 +77,6 @@ def _check_identifiers(values: pd.Series) -> None:
             "earlier one. Keep one row for each person. If the column does not identify people, "
             "name the one that does with --map id=COLUMN, or none with --map id="
         )
-
-
-def _plain(values: pd.Series) -> pd.Series:
-    """Refuse nested cells, and give Arrow's dictionaries as the Categoricals that they are."""
-    if any(is_list_like(cell) for cell in values.head(100)):
-        raise InputError(f"Column '{values.name}' holds lists, but must hold one value a person.")
-    if isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
-        values.dtype.pyarrow_dtype
-    ):
-        return pa.array(values).to_pandas().rename(values.name)
-    return values
 
 
 def _to_covariate(values: pd.Series, column: Column, who: str, unit: str | None) -> Any:
@@ -201,7 +190,7 @@ def select_columns(
                     "values to be groups and cannot be analysed. Choose another column."
                 )
             else:
-                values = _plain(frame.iloc[:, position])
+                values = column_values(frame, position, column.kind)
                 who = f"Column '{values.name}'" + (f" (for {name})" if name in mapped else "")
                 if name in recodes:
                     values = recoded(values, recodes[name])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from functools import cache
-from importlib import metadata, resources
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,8 @@ def digest(value: Any) -> str:
 @cache
 def own_files_hash() -> str:
     """An edited code list or a pulled fix changes results, but no version number."""
-    roots = [Path(__file__).parents[1]]
-    roots += [Path(str(resources.files(f"qvalidate.{name}"))) for name in ("r", "data_dictionary")]
-    files = {file for root in roots for file in root.rglob("*") if file.suffix in _SOURCE_SUFFIXES}
+    package = Path(__file__).parents[1]
+    files = [file for file in package.rglob("*") if file.suffix in _SOURCE_SUFFIXES]
     return digest(sorted(map(file_hash, files)))[:12]
 
 

@@ -5,7 +5,7 @@ import json
 from datetime import date
 from pathlib import Path
 
-_TABLES = Path(__file__).resolve().parents[2] / "data_dictionary"
+_TABLES = Path(__file__).resolve().parents[2] / "qvalidate" / "data_dictionary"
 
 
 def _table(name):
