@@ -1,6 +1,8 @@
 """The errors that qvalidate raises on purpose. The command prints them and exits with status 2."""
 
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -21,12 +23,36 @@ class NotEstimableError(InputError):
     """The data hold too little to estimate the quantity."""
 
 
+class Refusal(InputError):
+    """Input that is far more likely a mistake than real: the evidence, and each way out."""
+
+    def __init__(self, evidence: str, ways_out: Mapping[str, str] | None = None) -> None:
+        self.evidence = evidence
+        # An option ends its line, so that no full stop is pasted with it.
+        lines = [f"\n      {case}: {option}" for case, option in (ways_out or {}).items()]
+        super().__init__(evidence + "".join(lines))
+
+
+def hint(option: str, value: object) -> str:
+    """An option as it has to be typed in a shell."""
+    return f"--{option} {shlex.quote(str(value))}"
+
+
 def raise_problems(problems: Sequence[str]) -> None:
     """Raise one error that lists every problem, if there is any."""
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:
         raise InputError(_BULLET.join([f"{len(problems)} problems:", *problems]))
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Add an InputError's problems to the list and carry on, so that one error can name all."""
+    try:
+        yield
+    except InputError as error:
+        problems += error.problems
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

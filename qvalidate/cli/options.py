@@ -46,3 +46,7 @@ Encoding = Annotated[
     str | None,
     typer.Option("--encoding", metavar="NAME", help="The encoding of text not in UTF-8: cp1252."),
 ]
+Where = Annotated[
+    list[str] | None,
+    _repeatable("--where", "'COL OP VALUE'", "Keep people who match; OP is < <= = != >= > or in."),
+]

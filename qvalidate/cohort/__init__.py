@@ -4,10 +4,11 @@ from qvalidate.cohort.arrays import check_array
 from qvalidate.cohort.columns import Column, dictionary
 from qvalidate.cohort.layout import TextLayout, text_layout
 from qvalidate.cohort.read import as_frame, read_table
-from qvalidate.cohort.select import select_columns
+from qvalidate.cohort.select import Cohort, select_columns
 from qvalidate.cohort.write import write_table
 
 __all__ = [
+    "Cohort",
     "Column",
     "TextLayout",
     "as_frame",

@@ -1,4 +1,4 @@
-"""Turn a column or an array into float64, and check that its values suit its kind."""
+"""Turn a column or an array into float64 values of its kind."""
 
 from typing import Any
 
@@ -8,26 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
 
-from qvalidate import limits
 from qvalidate.cohort import cells
 from qvalidate.cohort.columns import Column, Kind
 from qvalidate.cohort.labels import Labels, spelling_key, spelling_table
-from qvalidate.cohort.units import converted, unit_advice, unit_of
-from qvalidate.errors import InputError
+from qvalidate.cohort.screening.codes import CODES, MEANINGS, recode_ways
+from qvalidate.cohort.screening.evidence import rows_text
+from qvalidate.cohort.screening.numbers import check_range, check_unit
+from qvalidate.cohort.units import converted
+from qvalidate.errors import InputError, Refusal, hint
 
-_CODES = {"flag": (0, 1), "event": (0, 1, 2)}
-_CODES_WANTED = {
-    "flag": "0 or 1 (or no/yes, false/true)",
-    "event": "0 (censored), 1 (the outcome) or 2 (a competing event)",
-}
 _DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2,4}|\d\d?[ -]?[A-Za-z]{3}[ -]?\d{2,4})\b"
 _NUMBER = r"^[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?$"
-
-
-def _rows(mask: np.ndarray) -> str:
-    """Point to rows by position, since their values might identify someone."""
-    count, first = np.count_nonzero(mask), int(np.argmax(mask)) + 1
-    return f"row {first:,}" if count == 1 else f"{count:,} rows (the first is row {first:,})"
+_YEAR = pd.Timedelta(days=365.25)
 
 
 def _dates_error(who: str) -> InputError:
@@ -37,32 +29,33 @@ def _dates_error(who: str) -> InputError:
     )
 
 
-def _parse_text(values: pd.Series, column: Column, who: str) -> np.ndarray:
+def _parse_text(values: pd.Series, column: Column, who: str) -> tuple[np.ndarray, str | None]:
+    """The numbers, and "percent" if a risk is written with that sign."""
     codes, distinct = pd.factorize(values)
     if infer_dtype(distinct) != "string":
         distinct = [str(value) for value in distinct]
     text = cells.tidy(pa.array(distinct, pa.string()))
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text, unit = pc.replace_substring(text, "\N{MINUS SIGN}", "-"), None
     if column.kind == "risk" and cells.all_match(text, r"\d\s*%$"):
-        digits = pd.Series(pc.replace_substring_regex(text, r"\s*%$", "").to_pandas())
-        return np.append(_parse_text(digits, Column(column.name, "number"), who) / 100, np.nan)[
-            codes
-        ]
+        text, unit = pc.replace_substring_regex(text, r"\s*%$", ""), "percent"
     numbers = cells.cast_or_none(text, pa.float64())
     if numbers is None and len(marks := cells.decimal_marks(text)) == 1:
         numbers = cells.cast_or_none(cells.with_decimal_point(text, *marks), pa.float64())
     if numbers is not None:
-        return np.append(numbers.to_numpy(zero_copy_only=False), np.nan)[codes]
+        return np.append(numbers.to_numpy(zero_copy_only=False), np.nan)[codes], unit
 
     if cells.all_match(text, _DATE):
         raise _dates_error(who)
     is_number = pc.match_substring_regex(text, _NUMBER).fill_null(True)
     words = np.append(~is_number.to_numpy(zero_copy_only=False), False)[codes]
     if words.any():
-        raise InputError(
-            f"{who} must hold numbers, but has text in {_rows(words)}. Correct it, or say what "
-            f"the text means with --recode {column.name}:TEXT=NUMBER "
-            "(nothing after = means missing)."
+        raise Refusal(
+            f"{who} must hold numbers, but has text in {rows_text(words, values.index)}.",
+            {
+                "Say what the text means, with nothing after = for missing": (
+                    hint("recode", f"{column.name}:TEXT=NUMBER")
+                )
+            },
         )
     raise InputError(
         f"{who} has commas that could mark decimals or thousands. "
@@ -71,32 +64,32 @@ def _parse_text(values: pd.Series, column: Column, who: str) -> np.ndarray:
 
 
 def _parse_codes(values: pd.Series, column: Column, who: str) -> np.ndarray:
-    needs = f"{who} must hold {_CODES_WANTED[column.kind]}"
+    needs = f"{who} must hold {MEANINGS[column.kind]}"
     labels = Labels.of(values, f"{needs}, but has thousands of values.")
-    table = spelling_table(column.kind, [str(code) for code in _CODES[column.kind]])
+    table = spelling_table(column.kind, [str(code) for code in CODES[column.kind]])
     table |= {
         spelling_key(f"{code}{mark}{'0' * zeros}"): code
-        for code in _CODES[column.kind]
+        for code in CODES[column.kind]
         for mark in ".,"
         for zeros in range(1, 7)
     }
-    if unknown := labels.unknown(table):
-        raise InputError(
-            f"{needs}, but also holds {labels.quote(unknown)}. Say what each value means with "
-            f"--recode {column.name}:OLD=NEW,OLD=NEW (nothing after = means missing)."
-        )
+    if labels.unknown(table):
+        raise Refusal(f"{needs}, but holds {labels.quote()}.", recode_ways(labels, column))
     codes = labels.look_up(table)
     return np.where(codes < 0, np.nan, codes)
 
 
 def _has_only_codes(values: np.ndarray, kind: str) -> bool:
-    known = sum(np.count_nonzero(values == code) for code in _CODES[kind])
+    known = sum(np.count_nonzero(values == code) for code in CODES[kind])
     return known == len(values) or known + np.count_nonzero(np.isnan(values)) == len(values)
 
 
-def _as_floats(values: pd.Series, column: Column, who: str) -> np.ndarray:
+def as_floats(values: pd.Series, column: Column, who: str) -> tuple[np.ndarray, str | None]:
+    """The numbers, unchecked, and their unit if the cells themselves show it."""
     if values.dtype == object:
         values = values.infer_objects()
+    if values.dtype.kind == "m" and column.kind == "time":
+        return (values / _YEAR).to_numpy(np.float64, na_value=np.nan), "years"
     if values.dtype.kind in "mM":
         raise _dates_error(who)
     if is_numeric_dtype(values.dtype) and not is_complex_dtype(values.dtype):
@@ -104,93 +97,61 @@ def _as_floats(values: pd.Series, column: Column, who: str) -> np.ndarray:
             numbers = values.to_numpy(np.float64)
         else:
             numbers = values.to_numpy(np.float64, na_value=np.nan)
-        if column.kind not in _CODES or _has_only_codes(numbers, column.kind):
+        if column.kind not in CODES or _has_only_codes(numbers, column.kind):
+            return numbers, None
+    if column.kind in CODES:
+        return _parse_codes(values, column, who), None
+    return _parse_text(values, column, who)
+
+
+def _as_typed_in(numbers: np.ndarray) -> np.ndarray:
+    """Undo single precision, in which 0.7 is 0.69999999 and so misses a threshold of 0.7."""
+    for part in (numbers[:100], numbers):
+        rounded = part.round(4)
+        if not np.allclose(part, rounded, rtol=2e-7, atol=0, equal_nan=True):
             return numbers
-    return (_parse_codes if column.kind in _CODES else _parse_text)(values, column, who)
-
-
-def _check_unit(values: np.ndarray, column: Column, who: str) -> None:
-    low, high = column.usual_median
-    outside = np.count_nonzero(values < low) + np.count_nonzero(values > high)
-    if outside and 2 * outside > np.count_nonzero(~np.isnan(values)):
-        side = f"below {low:g}" if np.nanmedian(values) < low else f"above {high:g}"
-        raise InputError(
-            f"{who} seems to be in another unit than {unit_of(column)}: most of its values are "
-            f"{side}. {unit_advice(column)}"
-        )
-
-
-def _check_not_quantiles(values: np.ndarray, column: Column, who: str) -> None:
-    seen = values[~np.isnan(values)]
-    looks_ranked = len(seen) >= 50 and all(
-        np.isin(part, range(11)).all() for part in (seen[:50], seen)
-    )
-    if looks_ranked and len(np.unique(seen)) >= 4:
-        raise InputError(
-            f"{who} holds only whole numbers from 0 to 10, like quintiles or deciles, but must be "
-            f"the score itself. {unit_advice(column)}"
-        )
-
-
-def _check_range(values: np.ndarray, column: Column, who: str) -> None:
-    # fmin and fmax pass over NaN.
-    least = np.fmin.reduce(values, initial=np.inf)
-    most = np.fmax.reduce(values, initial=-np.inf)
-    as_missing = f"If a code stands for missing, say so as in --recode {column.name}:-9="
-    if least == -np.inf or most == np.inf:
-        raise InputError(f"{who} is infinite in {_rows(np.isinf(values))}. Correct or empty it.")
-    if column.kind in ("time", "risk", "weight") and least < 0:
-        raise InputError(
-            f"{who} is negative in {_rows(values < 0)}, which a {column.kind} cannot be. "
-            f"Correct or remove those rows. {as_missing}"
-        )
-    if column.kind == "time" and most > limits.MAX_YEARS:
-        raise InputError(
-            f"{who} is over {limits.MAX_YEARS} in {_rows(values > limits.MAX_YEARS)}, so it is "
-            f"not in years. Divide days by 365.25, or give --unit {column.name}=days "
-            "(or weeks, or months)."
-        )
-    if column.kind == "risk" and most > 1:
-        raise InputError(
-            f"{who} is over 1 in {_rows(values > 1)}, but a risk is a probability from 0 to 1. "
-            f"If it is in percent, divide it by 100 or give --unit {column.name}=percent."
-        )
-    low, high = column.possible
-    if least < low or most > high:
-        raise InputError(
-            f"{who} is outside what is possible, {low:g} to {high:g} {column.unit}, in "
-            f"{_rows((values < low) | (values > high))}. Correct or empty those cells. {as_missing}"
-        )
+    return rounded
 
 
 def to_numbers(values: pd.Series, column: Column, who: str, unit: str | None = None) -> np.ndarray:
-    """Return checked float64 values in the column's own unit, with NaN where missing."""
-    numbers = _as_floats(values, column, who)
+    """Return checked float64 values in the column's own unit, with NaN where missing.
+
+    The index of `values` holds each row's position in the user's table.
+    """
+    numbers, shown = as_floats(values, column, who)
+    if column.kind in ("risk", "time"):
+        numbers = _as_typed_in(numbers)
+    if shown:
+        unit = "percent-survival" if "survival" in (unit or "") else shown
     if unit is not None:
         numbers = converted(numbers, column, unit)
-    elif np.isfinite(column.usual_median).any():
-        _check_unit(numbers, column, who)
-    elif column.name == "townsend":
-        _check_not_quantiles(numbers, column, who)
-    if column.kind not in _CODES:
-        _check_range(numbers, column, who)
+    if column.kind not in CODES:
+        if unit is None:
+            check_unit(numbers, column, who, values.name)
+        check_range(numbers, column, who, values.index)
     return numbers
 
 
 def check_array(values: Any, kind: Kind, name: str, *, allow_missing: bool = False) -> np.ndarray:
-    """Return one-dimensional `values` as float64, or raise if they do not suit `kind`.
+    """Return one-dimensional `values` as float64, or raise if they are invalid for `kind`.
 
     `kind` is number, flag, time, event, risk or weight. The result may share memory with `values`.
     """
-    if not isinstance(values, pd.Series):
-        if isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(float), np.nan)
-        elif not isinstance(values, pd.api.extensions.ExtensionArray):
-            values = np.asarray(values, object if isinstance(values, list | tuple) else None)
-        if values.ndim != 1:
-            raise InputError(f"'{name}' must have one value a person; its shape is {values.shape}.")
-        values = pd.Series(values, copy=False)
-    numbers = to_numbers(values, Column(name, kind), f"'{name}'")
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    elif not isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
+        values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    if values.ndim != 1:
+        raise InputError(f"'{name}' must have one value a person; its shape is {values.shape}.")
+    rows = pd.RangeIndex(len(values))
+    unnamed = pd.Series(values.array if isinstance(values, pd.Series) else values, copy=False)
+    try:
+        numbers = to_numbers(unnamed, Column(name, kind), f"'{name}'")
+    except Refusal as refusal:
+        # A function of arrays has none of the options that the ways out name.
+        raise InputError(refusal.evidence) from None
     if not allow_missing and (missing := np.isnan(numbers)).any():
-        raise InputError(f"'{name}' is missing in {_rows(missing)}. Fill in or remove those rows.")
+        raise InputError(
+            f"'{name}' is missing in {rows_text(missing, rows)}. Fill in or remove those rows."
+        )
     return numbers

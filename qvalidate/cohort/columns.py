@@ -73,3 +73,9 @@ def uk_biobank_attributes() -> tuple[str, ...]:
 def header_key(name: object) -> str:
     """Reduce a header to what matters: `Type2 Diabetes ` and `type2.diabetes` are one name."""
     return re.sub(r"[\s._-]+", "_", str(name).strip().casefold())
+
+
+def header_words(name: object) -> set[str]:
+    """The words of a header, in lower case: `TimeMonths` and `time.months` have the same two."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return set(re.findall(r"[a-z]+|%", spaced.casefold()))

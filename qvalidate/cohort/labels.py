@@ -3,7 +3,9 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -15,9 +17,9 @@ import pandas as pd
 from qvalidate import limits
 from qvalidate.cohort.cells import MISSING
 from qvalidate.cohort.columns import Column, dictionary, header_key
-from qvalidate.errors import InputError
+from qvalidate.errors import InputError, Refusal, hint
 
-_QUOTED_LABELS = 4
+_QUOTED_LABELS = 12
 # A column with more distinct values than this may hold identifiers, so none of them is quoted.
 _QUOTABLE_LEVELS = 30
 # In a table this small, even true groups can have one person each.
@@ -80,24 +82,51 @@ class Labels:
         return cls(codes, [label_of(value) for value in distinct])
 
     @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+
+    @property
     def are_personal(self) -> bool:
         """Whether most people have a label to themselves, as with names or measurements."""
-        sizes = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
-        sizes = sizes[np.array([label is not None for label in self.labels], bool)]
+        sizes = self.sizes[np.array([label is not None for label in self.labels], bool)]
         alone = np.count_nonzero(sizes == 1)
         return bool(alone > _FEW_PEOPLE and 2 * alone > sizes.sum())
 
     def per_row(self, per_label: Iterable[float], missing: float, dtype: type) -> np.ndarray:
         return np.array([*per_label, missing], dtype=dtype)[self.codes]
 
-    def quote(self, offending: Sequence[str]) -> str:
-        """Name a few offending labels, unless they could be identifiers."""
-        has_digits = any(re.search(r"\d{4}", label) for label in offending)
+    def counts(self) -> dict[str, int]:
+        """How many rows hold each label, in natural order."""
+        sizes: Counter[str] = Counter()
+        for label, size in zip(self.labels, self.sizes, strict=True):
+            if label is not None:
+                sizes[label] += int(size)
+        return {label: sizes[label] for label in sorted(sizes, key=_natural_key)}
+
+    def quotable(self, labels: Iterable[str]) -> list[str]:
+        """The first few of these labels, or none if they could be identifiers."""
+        labels = list(labels)
+        has_digits = any(re.search(r"\d{4}", label) for label in labels)
         if has_digits or len(self.labels) > _QUOTABLE_LEVELS or self.are_personal:
-            return f"{len(offending):,} other values"
-        shown = ", ".join(repr(label[:40]) for label in sorted(offending)[:_QUOTED_LABELS])
-        more = len(offending) - _QUOTED_LABELS
-        return f"{shown} and {more} more" if more > 0 else shown
+            return []
+        return labels[:_QUOTED_LABELS]
+
+    def quote(self, labels: Sequence[str] | None = None) -> str:
+        """These labels, or all, with their counts, unless they could be identifiers."""
+        counts = self.counts()
+        labels = [label for label in counts if labels is None or label in labels]
+        shown = [
+            f"{label[:40]!r} ({counts[label]:,} row{'s' * (counts[label] > 1)})"
+            for label in self.quotable(labels)
+        ]
+        more = len(labels) - len(shown)
+        return ", ".join([*shown, *[f"{more:,} other values"] * (more > 0)])
+
+    def recode_hint(self, name: str, placeholder: str, labels: Sequence[str] | None = None) -> str:
+        """`--recode` for these labels, or all, with a placeholder for each one's meaning."""
+        chosen = self.quotable(x for x in self.counts() if labels is None or x in labels)
+        pairs = ",".join(f"{label}={placeholder}" for label in chosen or ["OLD"])
+        return hint("recode", f"{name}:{pairs}")
 
     def unknown(self, table: Mapping[str, int]) -> list[str]:
         return [x for x in self.labels if x is not None and spelling_key(x) not in table]
@@ -107,13 +136,24 @@ class Labels:
         return self.per_row(codes, -1, np.int16)
 
 
+def recode_table(changes: Mapping[Any, Any]) -> dict[str, str | None]:
+    """Each old label in lower case, or "" for missing, with its new label or None."""
+    return {(label_of(old) or "").casefold(): label_of(new) for old, new in changes.items()}
+
+
 def recoded(values: pd.Series, changes: Mapping[Any, Any]) -> pd.Series:
     """Replace values, all at once. A new value that is empty or None means missing."""
-    new = {str(label_of(old) or "").casefold(): label_of(to) for old, to in changes.items()}
+    if not (new := recode_table(changes)):
+        return values
+    if values.dtype == np.float64:
+        # Follow-up has a value for each person, which is too many to turn into labels.
+        with suppress(ValueError):
+            numbers = {float(old or "nan"): float(to or "nan") for old, to in new.items()}
+            return values.replace(numbers)
     codes, distinct = pd.factorize(values)
     labels = [*map(label_of, distinct), None]
     replaced = [new.get((label or "").casefold(), label) for label in labels]
-    return pd.Series(np.array(replaced, dtype=object)[codes])
+    return pd.Series(np.array(replaced, dtype=object)[codes], values.index, name=values.name)
 
 
 def to_category(values: pd.Series, column: Column, who: str) -> pd.Categorical:
@@ -124,15 +164,14 @@ def to_category(values: pd.Series, column: Column, who: str) -> pd.Categorical:
     unknown = labels.unknown(table)
     if not unknown:
         return pd.Categorical.from_codes(labels.look_up(table), column.levels, validate=False)
-    if all(re.fullmatch(r"-?\d+", label) for label in unknown):
-        example = ",".join(f"{code}={level}" for code, level in enumerate(column.levels, 1))
-        raise InputError(
-            f"{needs}, but holds codes ({labels.quote(unknown)}) whose meaning differs between "
-            f"studies. Say what they mean, as in --recode {column.name}:{example}"
-        )
-    raise InputError(
-        f"{needs}, but also holds {labels.quote(unknown)}. Say which level each is with "
-        f"--recode {column.name}:LABEL=LEVEL (nothing after = means missing)."
+    are_codes = all(re.fullmatch(r"-?\d+", label) for label in unknown)
+    raise Refusal(
+        f"{needs}, but holds {'the codes ' * are_codes}{labels.quote(unknown)}.",
+        {
+            "Put the level that each means for LEVEL, or nothing if it means missing": (
+                labels.recode_hint(column.name, "LEVEL", unknown)
+            )
+        },
     )
 
 
@@ -183,8 +222,7 @@ def to_attribute(values: pd.Series, column: Column, who: str) -> pd.Categorical:
         labels = Labels(labels.codes, tidied)
 
     # Of labels that differ only in case, the commonest names the group.
-    counts = np.bincount(labels.codes + 1, minlength=len(labels.labels) + 1)[1:]
-    stated = [(-n, x) for n, x in zip(counts, labels.labels, strict=True) if x is not None]
+    stated = [(-n, x) for n, x in zip(labels.sizes, labels.labels, strict=True) if x is not None]
     names = {label.casefold(): label for _, label in sorted(stated, reverse=True)}
     if len(names) > limits.MAX_GROUPS:
         raise InputError(too_many)

@@ -1,7 +1,6 @@
-"""Find the columns that a job needs in a user's table, and return them typed and checked."""
+"""Find the columns that a job needs in a user's table, and return them typed and screened."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,74 +8,19 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from qvalidate.cohort.arrays import to_numbers
+from qvalidate.cohort.arrays import as_floats, to_numbers
 from qvalidate.cohort.columns import Column, dictionary, header_key
-from qvalidate.cohort.labels import label_of, recoded, to_attribute, to_category
+from qvalidate.cohort.finder import Finder, with_named_index
+from qvalidate.cohort.labels import label_of, recode_table, recoded, to_attribute, to_category
 from qvalidate.cohort.read import as_frame
+from qvalidate.cohort.screening.codes import CODES, check_codes
+from qvalidate.cohort.screening.people import check_people, identifier_of
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
 from qvalidate.cohort.values import column_values
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.cohort.where import matching, named_in
+from qvalidate.errors import InputError, Refusal, collecting, hint, raise_problems, suggestion
 
 NO_ROWS = "The table has no rows."
-
-
-class _Finder:
-    """Finds a table's columns by name, whatever their letter case and spacing."""
-
-    def __init__(self, frame: pd.DataFrame, mapped: Mapping[str, Any]) -> None:
-        self.headers = list(frame.columns)
-        self.mapped = mapped
-        self.by_key: dict[str, list[int]] = defaultdict(list)
-        for position, header in enumerate(self.headers):
-            self.by_key[header_key(header)].append(position)
-
-    def find(self, name: str) -> int | None:
-        source = self.mapped.get(name, name)
-        found = self.by_key.get(header_key(source), [])
-        if name in self.mapped:
-            found = [at for at in found if self.headers[at] == source] or found
-            if not found:
-                raise InputError(
-                    f"--map {name}={source}: the table has no column '{source}'."
-                    + suggestion(str(source), map(str, self.headers))
-                )
-        if len(found) > 1:
-            headers = [str(self.headers[at]) for at in found]
-            fix = f"Choose one with --map {name}=COLUMN."
-            raise InputError(
-                f"Column '{source}' is duplicated, as {' and '.join(map(repr, headers))}. "
-                + (fix if len(set(headers)) == len(headers) else "Remove or rename one.")
-            )
-        return found[0] if found else None
-
-    def identifier(self) -> int | None:
-        if "id" in self.mapped and self.mapped["id"] in ("", None):
-            return None
-        position = self.find("id")
-        return self.find("eid") if position is None else position
-
-
-def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give the index's named levels as columns too, unless a column has the name."""
-    taken = set(map(header_key, frame.columns))
-    levels = {
-        name: frame.index.get_level_values(at).array
-        for at, name in enumerate(frame.index.names)
-        if isinstance(name, str) and header_key(name) not in taken
-    }
-    if not levels:
-        return frame
-    return pd.concat([frame.reset_index(drop=True), pd.DataFrame(levels)], axis=1)
-
-
-def _check_identifiers(values: pd.Series) -> None:
-    repeats = values[values.duplicated()].value_counts()
-    if count := sum(n for value, n in repeats.items() if label_of(value) is not None):
-        raise InputError(
-            f"Column '{values.name}' has duplicated identifiers: {count:,} of its rows repeat an "
-            "earlier one. Keep one row for each person. If the column does not identify people, "
-            "name the one that does with --map id=COLUMN, or none with --map id="
-        )
 
 
 def _to_covariate(values: pd.Series, column: Column, who: str, unit: str | None) -> Any:
@@ -122,85 +66,136 @@ def _absent_problem(absent: list[str], unused: Iterable[Hashable]) -> str:
     )
 
 
-def select_columns(
-    frame: Any,
-    columns: Iterable[Column],
-    *,
-    map: Pairs = None,
-    assume: Pairs = None,
-    recode: Pairs = None,
-    unit: Pairs = None,
-) -> pd.DataFrame:
-    """Return every row of `frame`, with one typed column for each of `columns`.
-
-    Numbers, flags, times, events, risks and weights become float64 with NaN, and categories and
-    attributes become Categoricals. Of two columns with one name, the first counts.
+class Cohort:
+    """A user's table, with what they said about reading it.
 
     `map` gives the table's name for a column, `assume` a constant for one that the table lacks,
     `recode` the meaning of codes (`{"sex": {1: "male", 2: "female"}}`) and `unit` the unit that a
-    column is in. Each may also be the command's text, or a list of such texts.
+    column is in. Each may also be the command's text, or a list of such texts. `where` chooses
+    the rows that are read: `conditions` says who meets each, and `rows` are their positions.
 
-    Raises one `InputError` that lists all of the table's problems.
+    Problems gather in `problems`, so that `finish` can raise one error that lists them all.
     """
-    frame = _with_named_index(as_frame(frame))
-    wanted: dict[str, Column] = {}
-    for column in columns:
-        wanted.setdefault(column.name, column)
-    mapped, assumed = as_pairs(map, "--map"), as_pairs(assume, "--assume")
-    recodes, units = as_recodes(recode), as_pairs(unit, "--unit")
 
-    # A dictionary name that this job does not need is let through, so that one list of settings
-    # can serve several models.
-    known = [*wanted, *dictionary()]
-    settings = {"--map": mapped, "--assume": assumed, "--recode": recodes, "--unit": units}
-    problems = [
-        f"{option} names '{name}', which is not a column that qvalidate reads here."
-        + suggestion(str(name), [str(other) for other in known])
-        for option, names in settings.items()
-        for name in names
-        if name not in known
-    ]
-    if len(frame) == 0:
-        problems.append(NO_ROWS)
+    def __init__(
+        self,
+        table: Any,
+        *,
+        map: Pairs = None,
+        assume: Pairs = None,
+        recode: Pairs = None,
+        unit: Pairs = None,
+        where: Sequence[str] | str | None = None,
+    ) -> None:
+        self.frame = with_named_index(as_frame(table))
+        self.mapped, self.assumed = as_pairs(map, "--map"), as_pairs(assume, "--assume")
+        self.recodes, self.units = as_recodes(recode), as_pairs(unit, "--unit")
+        self.finder = Finder(self.frame, self.mapped)
+        self.problems = [] if len(self.frame) else [NO_ROWS]
+        self.conditions = matching(self.frame, where, self.mapped, self.recodes)
+        self.rows: np.ndarray | slice = slice(None)
+        if self.conditions:
+            self.rows = np.flatnonzero(np.all(list(self.conditions.values()), axis=0))
+            if len(self.frame) and not len(self.rows):
+                raise InputError(f"Nobody meets --where {' and '.join(self.conditions)}.")
+        self.positions = pd.RangeIndex(len(self.frame))[self.rows]
+        self._names = {"id", *(named_in(condition) for condition in self.conditions)}
+        self._absent: list[str] = []
+        self._identifiers: list[Hashable] = []
+        with collecting(self.problems):
+            self._identifiers = identifier_of(self.frame, self.mapped)
+            check_people(self.frame, self.mapped, self.rows)
 
-    finder = _Finder(frame, mapped)
-    identifier = None
-    try:
-        if (identifier := finder.identifier()) is not None:
-            _check_identifiers(frame.iloc[:, identifier])
-    except InputError as problem:
-        problems.append(str(problem))
+    def stated(self, name: str) -> dict[str, str | None]:
+        """The meanings that the user gave for a column's values. Blanks are under ""."""
+        return recode_table(self.recodes.get(name, {}))
 
-    typed, absent = {}, []
-    for name, column in wanted.items():
-        try:
-            position = finder.find(name)
-            if position is None and name in assumed:
-                typed[name] = _assumed(assumed[name], column, len(frame), units.get(name))
-            elif position is None:
-                absent.append(name)
-            elif name in assumed:
-                raise InputError(
-                    f"--assume {name}: the table already has that column. Drop the option to use "
-                    f"it, or fill only its gaps with --recode {name}:NA={assumed[name]}"
-                )
-            elif position == identifier:
-                raise InputError(
-                    f"Column '{frame.columns[position]}' identifies people, so it has too many "
-                    "values to be groups and cannot be analysed. Choose another column."
-                )
-            else:
-                values = column_values(frame, position, column.kind)
-                who = f"Column '{values.name}'" + (f" (for {name})" if name in mapped else "")
-                if name in recodes:
-                    values = recoded(values, recodes[name])
-                typed[name] = _typed(values, column, who, units.get(name))
-                if isinstance(typed[name], np.ndarray) and not typed[name].flags.owndata:
-                    # A view would let a change to the result reach the caller's table.
-                    typed[name] = typed[name].copy()
-        except InputError as problem:
-            problems.append(str(problem))
-    if absent:
-        problems.insert(0, _absent_problem(absent, (c for c in frame.columns if c not in wanted)))
-    raise_problems(list(dict.fromkeys(problems)))
-    return pd.DataFrame(typed, index=pd.RangeIndex(len(frame)), copy=False)
+    def _saved(self, position: int, column: Column) -> pd.Series:
+        values = column_values(self.frame, position, column.kind)
+        return pd.Series(values.array[self.rows], self.positions, name=values.name, copy=False)
+
+    def _since(self, values: pd.Series, origin: str, who: str) -> pd.Series:
+        """Times less their origins. Real dates give durations, which know their own unit."""
+        self._names.add(origin)
+        if (position := self.finder.find(origin)) is None:
+            raise InputError(f"--origin: the table has no column '{origin}'.")
+        number = Column(origin, "number")
+        start = recoded(self._saved(position, number), self.recodes.get(origin, {}))
+        if values.dtype.kind == start.dtype.kind == "M":
+            return (values - start).rename(None)
+        ends, starts = as_floats(values, number, who), as_floats(start, number, f"'{origin}'")
+        return pd.Series(ends[0] - starts[0], self.positions, name=values.name)
+
+    def _column(self, column: Column, position: int, origin: str | None) -> Any:
+        name, header = column.name, self.frame.columns[position]
+        if name in self.assumed:
+            raise Refusal(
+                f"--assume {name}: the table already has that column. Drop the option to use it.",
+                {"To fill only its gaps": hint("recode", f"{name}:NA={self.assumed[name]}")},
+            )
+        if header in self._identifiers:
+            raise InputError(
+                f"Column '{header}' identifies people, so it has too many values to be groups "
+                "and cannot be analysed. Choose another column."
+            )
+        who = f"Column '{header}'" + (f" (for {name})" if name in self.mapped else "")
+        saved = self._saved(position, column)
+        values = recoded(saved, self.recodes.get(name, {}))
+        if origin and column.kind == "time":
+            values = self._since(values, origin, who)
+        typed = _typed(values, column, who, self.units.get(name))
+        if column.kind in CODES:
+            check_codes(saved, typed, column, who, self.stated(name))
+        # A view would let a change to the result reach the caller's table.
+        return typed.copy() if isinstance(typed, np.ndarray) and not typed.flags.owndata else typed
+
+    def select(self, columns: Iterable[Column], origin: str | None = None) -> pd.DataFrame:
+        """One typed column for each of `columns`, but for those that have a problem.
+
+        Numbers, flags, times, events, risks and weights become float64 with NaN, and categories
+        and attributes become Categoricals. Of two columns with one name, the first counts.
+        Times are counted from the column `origin`, if one is named.
+        """
+        wanted: dict[str, Column] = {}
+        for column in columns:
+            wanted.setdefault(column.name, column)
+        self._names.update(wanted)
+        typed, n = {}, len(self.positions)
+        for name, column in wanted.items():
+            with collecting(self.problems):
+                if (position := self.finder.find(name)) is not None:
+                    typed[name] = self._column(column, position, origin)
+                elif name in self.assumed:
+                    typed[name] = _assumed(self.assumed[name], column, n, self.units.get(name))
+                elif name not in self._absent:
+                    self._absent.append(name)
+        return pd.DataFrame(typed, index=pd.RangeIndex(n), copy=False)
+
+    def finish(self) -> None:
+        """Raise one error that lists every problem, if there is any."""
+        # A dictionary name that this job does not need is let through, so that one list of
+        # settings can serve several models.
+        known = [*map(str, self._names), *dictionary()]
+        given = {"map": self.mapped, "assume": self.assumed}
+        unknown = [
+            f"--{option} names '{name}', which is not a column that qvalidate reads here."
+            + suggestion(str(name), known)
+            for option, names in (given | {"recode": self.recodes, "unit": self.units}).items()
+            for name in names
+            if str(name) not in known
+        ]
+        unused = (header for header in self.frame.columns if header not in self._names)
+        absent = [_absent_problem(self._absent, unused)] if self._absent else []
+        raise_problems(list(dict.fromkeys([*absent, *unknown, *self.problems])))
+
+
+def select_columns(frame: Any, columns: Iterable[Column], **reading: Any) -> pd.DataFrame:
+    """Return `Cohort(frame, **reading).select(columns)`, or raise an error with every problem.
+
+    The index holds each row's position in `frame`, which matters if `where` leaves some out.
+    """
+    cohort = Cohort(frame, **reading)
+    typed = cohort.select(columns)
+    cohort.finish()
+    typed.index = cohort.positions
+    return typed

@@ -1,22 +1,28 @@
 """Convert a column from the unit that the user states to the one that qvalidate works in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from qvalidate.cohort.columns import Column
-from qvalidate.errors import InputError
+from qvalidate.errors import InputError, hint
 
 Conversion = Callable[[np.ndarray], np.ndarray]
 
 # Keyed by the unit wanted or, where the factor depends on the substance, by column and unit.
 _CONVERSIONS: dict[str, dict[str, Conversion]] = {
     "years": {
+        "hours": lambda hours: hours / 24 / 365.25,
         "days": lambda days: days / 365.25,
         "weeks": lambda weeks: weeks * 7 / 365.25,
         "months": lambda months: months / 12,
     },
-    "proportion": {"percent": lambda percent: percent / 100},
+    "risk": {
+        "percent": lambda percent: percent / 100,
+        "survival": lambda survival: 1 - survival,
+        "percent-survival": lambda percent: 1 - percent / 100,
+        "proportion": np.asarray,
+    },
     "mmHg": {"kPa": lambda kpa: kpa * 7.50062},
     # The IFCC-NGSP master equation.
     "hba1c in mmol/mol": {"percent": lambda percent: (percent - 2.152) / 0.09148},
@@ -25,7 +31,7 @@ _CONVERSIONS: dict[str, dict[str, Conversion]] = {
 
 
 def unit_of(column: Column) -> str:
-    return {"time": "years", "risk": "proportion"}.get(column.kind, column.unit)
+    return {"time": "years", "risk": "risk"}.get(column.kind, column.unit)
 
 
 def _conversions(column: Column) -> dict[str, Conversion]:
@@ -33,11 +39,12 @@ def _conversions(column: Column) -> dict[str, Conversion]:
     return _CONVERSIONS.get(f"{column.name} in {unit}") or _CONVERSIONS.get(unit, {})
 
 
-def unit_advice(column: Column) -> str:
-    """Say how to state the column's unit."""
-    options = [f"--unit {column.name}={unit}" for unit in _conversions(column)]
-    convert = f"Convert it with {' or '.join(options)}" if options else "Correct it"
-    return f"{convert}, or confirm it with --unit {column.name}={unit_of(column)}."
+def unit_hints(column: Column, units: Iterable[str] | None = None) -> dict[str, str]:
+    """How to convert the column from each of `units`, or from any, and how to confirm its own."""
+    own = unit_of(column)
+    others = _conversions(column) if units is None else units
+    cases = {f"If it holds {unit}": unit for unit in others} | {"If it is right as it is": own}
+    return {case: hint("unit", f"{column.name}={unit}") for case, unit in cases.items()}
 
 
 def converted(values: np.ndarray, column: Column, stated: str) -> np.ndarray:

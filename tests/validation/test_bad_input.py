@@ -20,7 +20,7 @@ FRAME = draw(2500, 1).assign(
         ({"horizon": 11}, "11, is past the last follow-up time, 8"),
         ({"horizon": [3, 5]}, "one horizon"),
         ({"horizon": -1}, "horizon"),
-        ({"time": "days"}, "not in years"),
+        ({"time": "days"}, "--unit days=days"),
         ({"risk": "percent"}, "percent"),
         ({"risk": "nothing"}, "Nobody is eligible.*Predicted risk missing"),
         ({"risk": None}, "Nothing to validate"),

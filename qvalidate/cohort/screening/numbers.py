@@ -1,0 +1,139 @@
+"""Is a column of numbers in its unit, and within what is possible?"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from qvalidate import limits
+from qvalidate.cohort.columns import Column, header_words
+from qvalidate.cohort.screening.evidence import rows_text
+from qvalidate.cohort.units import unit_hints, unit_of
+from qvalidate.errors import InputError, Refusal, hint
+
+TIME_UNITS = ("days", "weeks", "months")
+# The longest cohort studies are about this old, and few of their members are still followed.
+_LONGEST_FOLLOW_UP = 80
+_UNIT_WORDS = {
+    "time": {
+        "years": r".*years?|.*yrs?|y",
+        "months": r".*months?.*|.*mths?|mos?|mons?",
+        "weeks": r".*weeks?.*|wks?",
+        "days": r".*days.*|(fu|surv|time)?day|dys?",
+        "hours": r".*hours?|hrs?",
+    },
+    "risk": {"percent": r".*percent(age)?|pct|perc|%"},
+}
+
+
+def _named_unit(column: Column, header: object) -> str | None:
+    words = header_words(header)
+    for unit, pattern in _UNIT_WORDS.get(column.kind, {}).items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            return unit
+    return None
+
+
+def _check_time(values: np.ndarray, column: Column, who: str) -> None:
+    most = np.fmax.reduce(values, initial=0)
+    if not _LONGEST_FOLLOW_UP < most < np.inf:
+        return
+    ways = unit_hints(column, TIME_UNITS)
+    if most > limits.MAX_YEARS:
+        ways.popitem()
+    if np.nanmin(values) > most / 5:
+        ways["If it holds an age or a date, name the same at baseline"] = "--origin COLUMN"
+    raise Refusal(
+        f"{who} runs from {np.nanmin(values):g} to {most:g}, so it is not in years from baseline.",
+        ways,
+    )
+
+
+def _looks_ranked(values: np.ndarray) -> bool:
+    seen = values[~np.isnan(values)]
+    whole = len(seen) >= 50 and all(np.isin(part, range(11)).all() for part in (seen[:50], seen))
+    return whole and len(np.unique(seen)) >= 4
+
+
+def check_unit(values: np.ndarray, column: Column, who: str, header: object) -> None:
+    """Refuse a column whose unit was not stated, if its header or its values show another."""
+    named = _named_unit(column, header)
+    if named not in (None, unit_of(column)):
+        raise Refusal(
+            f"{who} is named as if in {named}, but must hold "
+            f"{'years' if column.kind == 'time' else 'a probability from 0 to 1'}.",
+            unit_hints(column, [named]),
+        )
+    if column.kind == "time":
+        _check_time(values, column, who)
+    if column.name == "townsend" and _looks_ranked(values):
+        raise Refusal(
+            f"{who} holds only whole numbers from 0 to 10, like quintiles or deciles, but must be "
+            "the score itself.",
+            {"If the score is in another column": "--map townsend=COLUMN"} | unit_hints(column),
+        )
+    if np.isfinite(column.usual_median).any():
+        low, high = column.usual_median
+        outside = np.count_nonzero(values < low) + np.count_nonzero(values > high)
+        if 2 * outside > np.count_nonzero(~np.isnan(values)):
+            side = f"below {low:g}" if np.nanmedian(values) < low else f"above {high:g}"
+            raise Refusal(
+                f"{who} seems to be in another unit than {unit_of(column)}: most of its values "
+                f"are {side}.",
+                unit_hints(column),
+            )
+
+
+def _as_missing(values: np.ndarray, column: Column) -> dict[str, str]:
+    """A way out for impossible values, if they are few enough to be codes."""
+    codes = np.unique(values)
+    if len(codes) > 3 or (codes != codes.round()).any() or np.abs(codes).max() > 99_999:
+        return {}
+    pairs = ",".join(f"{code:g}=" for code in codes)
+    return {"If that stands for missing": hint("recode", f"{column.name}:{pairs}")}
+
+
+def _check_probability(values: np.ndarray, column: Column, who: str, rows: pd.Index) -> None:
+    outside = (values < 0) | (values > 1)
+    least, most = np.nanmin(values), np.nanmax(values)
+    ways = _as_missing(values[outside], column)
+    if least >= 0 and most <= 100:
+        ways["If it holds percent"] = hint("unit", f"{column.name}=percent")
+    raise Refusal(
+        f"{who} is not a probability: it runs from {least:g} to {most:g}, and is outside 0 to 1 in "
+        f"{rows_text(outside, rows)}. Unless it is in percent, work out the risk by the horizon "
+        "first: a linear predictor, a hazard ratio or a points score needs its model's baseline.",
+        ways,
+    )
+
+
+def check_range(values: np.ndarray, column: Column, who: str, rows: pd.Index) -> None:
+    """Refuse values that cannot be, in the column's own unit. `rows` are their positions."""
+    # fmin and fmax pass over NaN.
+    least = np.fmin.reduce(values, initial=np.inf)
+    most = np.fmax.reduce(values, initial=-np.inf)
+    if least == -np.inf or most == np.inf:
+        raise InputError(
+            f"{who} is infinite in {rows_text(np.isinf(values), rows)}. Correct or empty it."
+        )
+    if column.kind == "risk" and (least < 0 or most > 1):
+        _check_probability(values, column, who, rows)
+    if column.kind in ("time", "weight") and least < 0:
+        raise Refusal(
+            f"{who} is negative in {rows_text(values < 0, rows)}, which a {column.kind} cannot be.",
+            _as_missing(values[values < 0], column)
+            | {"To leave those people out": hint("where", f"{column.name} > 0")},
+        )
+    if column.kind == "time" and most > limits.MAX_YEARS:
+        raise InputError(
+            f"{who} is over {limits.MAX_YEARS} years in "
+            f"{rows_text(values > limits.MAX_YEARS, rows)}. Check the unit that you gave for it."
+        )
+    low, high = column.possible
+    if least < low or most > high:
+        outside = (values < low) | (values > high)
+        raise Refusal(
+            f"{who} is outside what is possible, {low:g} to {high:g} {column.unit}, in "
+            f"{rows_text(outside, rows)}. Correct or empty those cells.",
+            _as_missing(values[outside], column),
+        )
