@@ -11,6 +11,9 @@ MAX_IMPUTATIONS = 200
 MAX_ITERATIONS = 200
 MAX_THRESHOLDS = 100
 MAX_HORIZONS = 20
+MAX_MODELS = 100
+# Pairs grow with the square of the models. Past this, each is compared with the first alone.
+MAX_MODELS_ALL_PAIRED = 10
 MAX_YEARS = 125
 MAX_CKD_ROWS = 500_000
 # The neighbour imputer and the SVM baseline take time that grows with the square of the rows.

@@ -44,6 +44,6 @@ class ExtendedTable:
         as_saved = separator_for(self._out) or self._path.suffix.lower() in PARQUET
         if as_saved and self._cells is not None:
             own = self._cells.to_pandas(types_mapper=pd.ArrowDtype)
-        table = pd.concat([own, added], axis=1)
+        table = pd.concat([own, added], axis=1, join="inner")
         table.attrs = self.frame.attrs | attrs
         write_table(table, self._out, self._inputs)

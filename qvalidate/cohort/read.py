@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from qvalidate.cohort import formats
+from qvalidate.cohort.alignment import check_aligned
 from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.delimited import read_cells
 from qvalidate.cohort.infer import infer_types, is_exact_as_float
@@ -212,6 +213,7 @@ def as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, str | PathLike):
         return read_table(table)
     if isinstance(table, Mapping):
+        check_aligned(table)
         try:
             return pd.DataFrame(table)
         except ValueError:

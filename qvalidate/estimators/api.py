@@ -2,7 +2,8 @@
 
 `time` and `horizon` share a unit. `event` is 0 for censored, 1 for the outcome and 2 for a
 competing event. `risk` is the predicted probability of the outcome by the horizon, not of
-survival. `weights` are case weights. With `time=None` the outcome is binary.
+survival. `weights` are case weights. With `time=None` the outcome is binary. Values are
+paired by position, so pandas Series must share one index.
 
 Bad input raises InputError. A statistic that the data cannot give is NaN, with the reason in
 `.note`. All assume that censoring is independent of the outcome and of the risk.
@@ -17,6 +18,7 @@ import pandas as pd
 
 from qvalidate import limits
 from qvalidate.cohort import check_array
+from qvalidate.cohort.alignment import check_aligned
 from qvalidate.errors import InputError
 from qvalidate.estimators import decisions, discrimination
 from qvalidate.estimators.estimate import Array, Estimate
@@ -24,6 +26,7 @@ from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import as_numbers, pool_on_scale
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.scales import IDENTITY, RATE, RISK, Scale
+from qvalidate.estimators.timeline import CENSORED, TIME_DECIMALS
 from qvalidate.parallel import one_blas_thread
 
 
@@ -64,20 +67,14 @@ def check_threshold(threshold: object) -> float:
     return float(threshold)
 
 
-def check_horizon(time: Array, horizon: object) -> float:
+def _checked_horizon(time: Array, event: Array, horizon: object) -> float:
     if isinstance(horizon, bool) or not isinstance(horizon, Real) or not float(horizon) > 0:
         raise InputError(f"The horizon must be a time above 0; got {horizon!r}.")
-    end, last = float(horizon), time.max()
-    if end > last + 1e-12:
+    end, last, tolerance = float(horizon), time.max(), 10.0**-TIME_DECIMALS
+    if end > last + tolerance and (event[time >= last - tolerance] == CENSORED).any():
         raise InputError(
-            f"The horizon, {end:g}, is past the last follow-up time, {last:g}. "
+            f"The horizon, {end:g}, is past the last follow-up time, {last:g}, which is censored. "
             "Choose an earlier horizon, or check that both have the same unit."
-        )
-    # A week's or a month's risk within a year of follow-up in days is a fair question.
-    if last > 400 and end < min(last / 50, 28):
-        raise InputError(
-            f"Times reach {last:g} but the horizon is {end:g}, so the times seem to be in days and "
-            "the horizon in years. Divide the times by 365.25."
         )
     return end
 
@@ -91,6 +88,7 @@ def _checked(
     lengths = {name: len(values) for name, values in arrays.items()}
     if "event" not in arrays or len(set(lengths.values())) > 1 or not lengths["event"]:
         raise InputError(f"Each argument needs one value a person; their lengths are {lengths}.")
+    check_aligned(given)
     if weights is not None:
         if not (kept := arrays["weights"] > 0).any():
             raise InputError("Every weight is 0. Give some people a weight above 0.")
@@ -98,7 +96,7 @@ def _checked(
     if time is not None:
         if arrays["time"].min() < 0:
             raise InputError("'time' has negative values, which a follow-up time cannot be.")
-        horizon = check_horizon(arrays["time"], horizon)
+        horizon = _checked_horizon(arrays["time"], arrays["event"], horizon)
     follow_up = FollowUp(arrays.get("time"), arrays["event"], horizon, arrays.get("weights"))
     return Outcome(follow_up), arrays.get("risk", np.empty(0))
 

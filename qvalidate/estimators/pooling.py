@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from qvalidate.cohort.alignment import check_aligned
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.scales import IDENTITY, TAIL, Scale
@@ -115,6 +116,7 @@ def pool(estimates: Any, variances: Any, complete_df: float = np.inf) -> Pooled:
     `complete_df` is the degrees of freedom without missing data, for Barnard and Rubin's
     small-sample correction. Transform the estimates first if they are not roughly normal.
     """
+    check_aligned({"estimates": estimates, "variances": variances})
     try:
         values, variances = np.asarray(estimates, float), np.asarray(variances, float)
     except (TypeError, ValueError):

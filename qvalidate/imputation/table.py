@@ -52,6 +52,8 @@ def impute(
     """
     check_settings(imputations, iterations, seed, imputer, jobs)
     table = as_frame(df).copy()
+    if isinstance(by, pd.Series):
+        raise InputError("`by` takes the names of columns of the table, not values.")
     attributes = list(dict.fromkeys([by] if isinstance(by, str) else () if by is None else by))
     outcomes = [name for name in (time, event) if name is not None]
     _check_names(table, attributes, outcomes)
@@ -88,6 +90,8 @@ def _is_predictor(known: Column | None) -> bool:
 
 
 def _check_names(table: pd.DataFrame, attributes: list[str], outcomes: list[str]) -> None:
+    if not all(isinstance(name, Hashable) for name in outcomes):
+        raise InputError("`time` and `event` take the names of columns of the table, not values.")
     problems = [
         f"The table has no column '{name}'." + suggestion(str(name), map(str, table.columns))
         for name in [*outcomes, *attributes]

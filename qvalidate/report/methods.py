@@ -39,7 +39,7 @@ def _models(views: Sequence[View], references: dict[str, str]) -> Iterator[objec
         }[model["kind"]]
         paper = [key for key in references if model["title"].startswith(key)]
         outcome = text.label(model["outcome"]) or f"the event in “{text.label(model['event'])}”"
-        horizons = listed(f"{horizon:g}" for horizon in model["horizons"])
+        horizons = listed(f"{horizon:g}" for horizon in model["horizons"] if not view.binary)
         years = f" within {horizons} year{'' if horizons == '1' else 's'}" if horizons else ""
         cited = _cite(paper[0]) if paper and model["kind"] == "equation" else ""
         yield f"{how}{cited} and compared with {outcome}{years}."

@@ -88,8 +88,10 @@ class View:
         self.thresholds: list[float] = model["thresholds"]
         self.band = f"{self.settings['parity_band']:.3g} to {1 / self.settings['parity_band']:.3g}"
         self.binary = not model["time"]
-        self.years = "" if horizon is None else f"{horizon:g} year{'' if horizon == 1 else 's'}"
-        self.risk = "risk" if horizon is None else f"{horizon:g}-year risk"
+        # A binary outcome has no times, so nothing shows that it came within the model's horizon.
+        timed = horizon is not None and not self.binary
+        self.years = f"{horizon:g} year{'' if horizon == 1 else 's'}" if timed else ""
+        self.risk = f"{horizon:g}-year risk" if timed else "risk"
         self.is_main = horizon == _main_horizon(model)
         self.name = self.title + (f" at {self.years}" if len(model["horizons"]) > 1 else "")
         self._tables: dict[str, pd.DataFrame] = {}

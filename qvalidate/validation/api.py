@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from qvalidate.validation.inputs import Inputs, read_inputs
 from qvalidate.validation.population import Population
 from qvalidate.validation.result import Result, assemble
 from qvalidate.validation.settings import Settings, parse_settings
-from qvalidate.validation.sources import Source, load_sources
+from qvalidate.validation.sources import Source, comparison_notes, load_sources
 from qvalidate.validation.tables import labelled
 
 logger = logging.getLogger(__name__)
@@ -89,8 +89,11 @@ def _run(
 
 def _compare(first: _Analysis, second: _Analysis, inputs: Inputs, settings: Settings) -> Parts:
     """Compare models that have different eligible people, on those eligible for both."""
-    both = _Analysis(first.sources + second.sources, first.kept & second.kept)
-    if not first.shares_outcome(second.sources[0]) or not both.kept.any():
+    pairs = product(first.sources, second.sources)
+    paired = {s.name for pair in pairs if any(s.benchmark for s in pair) for s in pair}
+    sources = [source for source in first.sources + second.sources if source.name in paired]
+    both = _Analysis(sources, first.kept & second.kept)
+    if not sources or not first.shares_outcome(second.sources[0]) or not both.kept.any():
         return
     plain = settings.model_copy(update={"recalibrate": None})
     population = Population(both.sources, inputs, both.kept, plain)
@@ -153,6 +156,7 @@ def validate(
     carried = frame.attrs.get("notes")
     notes = [*settings.notes, *map(str, carried if isinstance(carried, list) else [])]
     notes += [record.HOSPITAL_ONLY] if inputs.is_uk_biobank else []
+    notes += comparison_notes(sources)
     del frame
     release_memory()
 

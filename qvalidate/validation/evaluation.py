@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.errors import InputError, NotEstimableError
-from qvalidate.estimators.api import check_horizon
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.parallel import thread_map
 from qvalidate.validation import follow_up as follow_up_tables
 from qvalidate.validation import tables
+from qvalidate.validation.fitted_time import check_time_scale
 from qvalidate.validation.groups import OVERALL, Group
+from qvalidate.validation.horizon import check_reach
 from qvalidate.validation.measure import Measures, Plan, measure, outcome_metrics, stack
 from qvalidate.validation.parity import heterogeneity_table, parity_table
 from qvalidate.validation.population import Population
 from qvalidate.validation.recalibration import Recalibrator
+from qvalidate.validation.sources import compared_pairs
 
 Output = TypeVar("Output")
 
@@ -58,7 +60,8 @@ class Evaluation:
         self.population, self.horizon = population, horizon
         settings = population.settings
         if population.time is not None:
-            check_horizon(population.time, horizon)
+            column = str(population.sources[0].time)
+            check_reach(population.time, population.event, horizon, column, column in settings.unit)
         self.follow_up = FollowUp(population.time, population.event, horizon, population.weights)
         self.cox_coefficients = pd.Series(dtype=float)
         if population.covariates is not None:
@@ -77,7 +80,8 @@ class Evaluation:
             )
         self.overall = overall
         curve = _curve_thresholds(self.outcomes[0].value("observed_risk"), thresholds)
-        self.plan = Plan(thresholds, curve, settings.extra_metric)
+        pairs = compared_pairs(population.sources, bool(settings.recalibrate))
+        self.plan = Plan(thresholds, curve, settings.extra_metric, pairs)
         self.recalibrator = settings.recalibrate and Recalibrator(
             self.follow_up,
             settings.recalibrate,
@@ -102,6 +106,16 @@ class Evaluation:
         """Measure every group in one completed data set."""
         risks, ranked_as = {}, {}
         for source in self.population.sources:
+            if source.fitted and not self._measures:
+                time = self.population.time
+                check_time_scale(
+                    source.fitted,
+                    table,
+                    horizon=self.horizon,
+                    observed=self.outcomes[0].value("observed_risk"),
+                    longest=self.horizon if time is None else time.max(),
+                    cohort_unit=self.population.settings.unit.get(source.time or "", "years"),
+                )
             risks[source.name] = risk = source.predict(table, self.horizon)
             if undefined := np.count_nonzero(np.isnan(risk)):
                 raise InputError(

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from qvalidate.cohort import Column, dictionary, select_columns
 from qvalidate.cohort.columns import header_key, uk_biobank_attributes
 from qvalidate.equations.scoring import predictor_columns
 from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.validation.fitted import read_feature
+from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import (
     Attribute,
     attribute_columns,
@@ -18,7 +19,7 @@ from qvalidate.validation.groups import (
     build_attributes,
 )
 from qvalidate.validation.settings import Settings
-from qvalidate.validation.sources import Source, feature_name
+from qvalidate.validation.sources import Source, absent_time_problems
 
 
 @dataclass(frozen=True)
@@ -50,21 +51,19 @@ def _analysis_columns(sources: list[Source], settings: Settings) -> list[Column]
     return columns
 
 
-def _features(frame: pd.DataFrame, sources: list[Source], problems: list[str]) -> pd.DataFrame:
-    wanted = list(dict.fromkeys(name for source in sources for name in source.features))
-    if absent := [name for name in wanted if list(frame.columns).count(name) != 1]:
+def _features(
+    frame: pd.DataFrame, sources: list[Source], settings: Settings, problems: list[str]
+) -> pd.DataFrame:
+    found = {
+        name: read_feature(frame, name, settings.recode.get(feature_name(name), {}))
+        for name in dict.fromkeys(name for source in sources for name in source.features)
+    }
+    if absent := [name for name, values in found.items() if values is None]:
         problems.append(
             f"The fitted model needs one column each of {', '.join(map(repr, absent))}."
         )
         return pd.DataFrame()
-    return pd.DataFrame(
-        {
-            feature_name(name): frame[name].to_numpy(float, na_value=float("nan"))
-            if is_numeric_dtype(frame[name].dtype)
-            else frame[name].astype("category").array
-            for name in wanted
-        }
-    )
+    return pd.DataFrame({feature_name(name): values for name, values in found.items()})
 
 
 def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) -> Inputs:
@@ -80,6 +79,8 @@ def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) 
     def select(columns: list[Column]) -> pd.DataFrame:
         # A setting for a column of another role must not look like a misspelling in this one.
         others = _names(column for role in roles for column in role) - _names(columns)
+        fitted = {name for s in sources if s.fitted for name in (s.name, *s.inputs)}
+        others |= fitted - _names(columns)
         options: dict[str, Any] = {
             option: {k: v for k, v in getattr(settings, option).items() if k not in others}
             for option in ("map", "assume", "recode", "unit")
@@ -91,7 +92,8 @@ def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) 
             return pd.DataFrame()
 
     table, labels, covariates = map(select, roles)
-    features = _features(frame, sources, problems)
+    features = _features(frame, sources, settings, problems)
+    problems += absent_time_problems([*frame.columns, *frame.index.names], sources, settings)
     described = [*dictionary(), *map(str, frame.columns), *_names(roles[0]), "follow_up"]
     problems += [
         f"--derivation names '{name}', which is not a column.{suggestion(name, described)}"

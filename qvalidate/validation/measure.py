@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ class Plan:
     thresholds: tuple[float, ...]
     curve_thresholds: Array
     extra_metrics: tuple[str, ...]
+    pairs: tuple[tuple[str, str], ...]
 
 
 class Recorder:
@@ -137,7 +137,7 @@ def measure(
     plan: Plan,
     ranked_as: Mapping[str, str],
 ) -> Measures:
-    """Measure each model's `risks`, and the difference between each pair of models.
+    """Measure each model's `risks`, and the difference within each of the plan's pairs.
 
     A model in `ranked_as` takes its discrimination from the model named there.
     """
@@ -160,7 +160,7 @@ def measure(
         streams.append(_estimates(predictions, bins, curve, plan))
 
     metrics = {model: Recorder() for model in risks}
-    comparisons = {pair: Recorder() for pair in combinations(risks, 2)}
+    comparisons = {pair: Recorder() for pair in plan.pairs}
     for recorder in metrics.values():
         for name, estimate in fixed.items():
             recorder.add((name, None), estimate)

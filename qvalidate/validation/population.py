@@ -12,10 +12,11 @@ from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, impute_typed
 from qvalidate.validation import baseline
+from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import OVERALL, Group, split
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import Settings
-from qvalidate.validation.sources import Source, feature_name
+from qvalidate.validation.sources import Source
 
 logger = logging.getLogger(__name__)
 

@@ -1,38 +1,31 @@
-"""Refit a model's intercept, or intercept and slope, and apply the result to new people.
+"""Refit a model's intercept, or intercept and slope, and cross-validate the result.
 
 The new risk is link^-1(intercept + slope * link(risk)), from the regressions that give the
 calibration intercept and slope. A group with too few events takes the whole cohort's values.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort import Column, as_frame, select_columns
 from qvalidate.errors import InputError, NotEstimableError
 from qvalidate.estimators.calibration_line import CalibrationLine
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.estimators.regression import CLOGLOG, LINKS, LOGIT, Link
+from qvalidate.estimators.regression import CLOGLOG, LOGIT, Link
 from qvalidate.validation.groups import (
     OVERALL,
     Attribute,
-    attribute_columns,
-    attribute_parts,
-    build_attributes,
 )
-from qvalidate.validation.result import Result
-from qvalidate.validation.settings import parse_settings
 
 FOLDS = 10
 MIN_EVENTS_FOR_INTERCEPT = 10
 
 
-def _updated(link: Link, risk: Array, intercept: Array, slope: Array) -> Array:
+def updated_risk(link: Link, risk: Array, intercept: Array, slope: Array) -> Array:
     return link.inverse(intercept + slope * link(risk))
 
 
@@ -96,7 +89,7 @@ class Recalibrator:
         updated = np.empty(len(risk))
         for held_out in (fold == number for number in range(FOLDS)):
             intercept, slope = self.fit(risk, ~held_out)[line_of[held_out], 0].T
-            updated[held_out] = _updated(self.link, risk[held_out], intercept, slope)
+            updated[held_out] = updated_risk(self.link, risk[held_out], intercept, slope)
         return updated
 
     def table(self, fits: list[Array]) -> pd.DataFrame:
@@ -117,48 +110,3 @@ class Recalibrator:
         return table.assign(
             note=np.where(borrowed, "the overall values, for want of a line of its own", "")
         )
-
-
-def recalibrate(
-    cohort: Any,
-    risk: str,
-    result: Result,
-    *,
-    model: str | None = None,
-    horizon: float | None = None,
-) -> pd.Series:
-    """Apply the recalibration in `result` to the column `risk` of new people.
-
-    `model` and `horizon` choose among several. A recalibration by group needs that attribute in
-    `cohort`. People in a group that it did not see, or whose values were withheld, take the
-    overall line.
-    """
-    lines = result.recalibration
-    for name, wanted in (("model", model), ("horizon", horizon)):
-        choices = list(lines[name].unique())
-        if choices and (wanted not in choices if wanted else len(choices) > 1):
-            raise InputError(
-                f"Choose a {name} to recalibrate from: {', '.join(map(str, choices))}."
-            )
-        lines = lines[lines[name] == wanted] if wanted else lines
-    lines = lines.dropna(subset=["intercept", "slope"])
-    if OVERALL not in set(lines["attribute"]):
-        raise InputError("This result holds no recalibration. Validate with --recalibrate first.")
-
-    frame = as_frame(cohort)
-    risks = select_columns(frame, [Column(risk, "risk")])[risk].to_numpy()
-    line_of = np.zeros(len(frame), dtype=int)
-    if by := result.run["settings"]["recalibrate_by"]:
-        settings = parse_settings(result.run["settings"] | {"reference": None})
-        parts = attribute_parts([by], frame)
-        columns = attribute_columns(parts, settings)
-        recode = {c.name: settings.recode[c.name] for c in columns if c.name in settings.recode}
-        attribute = build_attributes(
-            select_columns(frame, columns, recode=recode), parts, settings, ()
-        )[by]
-        labels = lines["group"].iloc[1:].str.casefold()
-        known = pd.Index(labels).get_indexer(attribute.values.categories.str.casefold())
-        line_of = known[attribute.values.codes] + 1
-    intercept, slope = lines[["intercept", "slope"]].to_numpy(float)[line_of].T
-    updated = _updated(LINKS[lines["link"].iloc[0]], risks, intercept, slope)
-    return pd.Series(updated, frame.index, name=f"{risk}_recalibrated")

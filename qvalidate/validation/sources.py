@@ -1,18 +1,22 @@
 """Where risks come from: an equation, a column of predictions, or a user's fitted model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort import Column, check_array
+from qvalidate import limits
+from qvalidate.cohort import Column
+from qvalidate.cohort.columns import header_key
 from qvalidate.equations import Equation, load_equation
-from qvalidate.errors import InputError
+from qvalidate.errors import InputError, Refusal, hint
 from qvalidate.estimators.estimate import Array
-from qvalidate.validation import fitted
+from qvalidate.validation.fitted import FittedModel
+from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.settings import Settings
 
 DEFAULT_HORIZON = 10.0
@@ -23,7 +27,8 @@ class Source:
     """A model under validation. `predict` takes the typed inputs and a horizon.
 
     `columns` are read through the data dictionary. `features`, a fitted model's, are passed to it
-    as the table has them. Without `time` the outcome is binary.
+    as the table has them. Without `time` the outcome is binary. Two models are compared if
+    either is a `benchmark`.
     """
 
     name: str
@@ -36,15 +41,12 @@ class Source:
     event: str = ""
     horizons: tuple[float, ...] = ()
     takes_horizon: bool = True
+    fitted: FittedModel | None = None
+    benchmark: bool = True
 
     @property
     def inputs(self) -> list[str]:
         return [column.name for column in self.columns] + [*map(feature_name, self.features)]
-
-
-def feature_name(feature: object) -> str:
-    """A fitted model's input is kept apart from an equation's of the same name and other coding."""
-    return f"{feature} (as fitted)"
 
 
 def _from_equation(equation: Equation) -> Source:
@@ -61,34 +63,69 @@ def _from_column(name: str) -> Source:
     return Source(name, "column", predict, (Column(name, "risk"),), takes_horizon=False)
 
 
-def _from_fitted(name: str, model: Any) -> Source:
-    features = fitted.features_of(model)
-
-    def predict(table: pd.DataFrame, horizon: float) -> Array:
-        inputs = table[[*map(feature_name, features)]].set_axis(features, axis=1)
-        return check_array(
-            fitted.predict(model, inputs, horizon), "risk", f"the prediction of {name}"
-        )
-
+def _from_fitted(model: FittedModel) -> Source:
     return Source(
-        name,
+        model.name,
         "fitted",
-        predict,
-        features=tuple(features),
-        takes_horizon=not fitted.is_classifier(model),
+        model.risk,
+        features=tuple(model.features),
+        takes_horizon=not model.is_classifier,
+        fitted=model,
     )
 
 
-def _load(name: str | None, model: Any) -> Source:
+def _load(name: str | None, model: Any, settings: Settings) -> Source:
     if isinstance(model, str | PathLike | Equation):
         source = _from_equation(load_equation(model))
         return replace(source, name=name or source.name)
-    return _from_fitted(name or type(model).__name__, model)
+    return _from_fitted(FittedModel(name or type(model).__name__, model, settings))
 
 
-def _with_outcome(source: Source, settings: Settings, usual: set[tuple[Any, str]]) -> Source:
-    if settings.event:
-        source = replace(source, time=settings.time, event=settings.event)
+def _needs_time(name: str, event: str) -> Refusal:
+    return Refusal(
+        f"'{name}' predicts risk by a horizon, so '{event}' needs its follow-up time.",
+        {
+            "To name that column": "--time COLUMN",
+            "If it is binary, with everyone followed to the horizon and no further": hint(
+                "time", ""
+            ),
+        },
+    )
+
+
+def _time_of_event(sources: list[Source], settings: Settings) -> str | None:
+    """The time column that goes with `--event`: the one given, or else a model's own."""
+    if settings.time is not None or not settings.event:
+        return settings.time or None
+    own = {one.time for one in sources if header_key(one.event) == header_key(settings.event)}
+    if len(own) == 1:
+        return own.pop()
+    # A model's own time column ends at its own event, so it cannot time another.
+    if timed := [source.name for source in sources if source.takes_horizon]:
+        raise _needs_time(timed[0], settings.event)
+    return None
+
+
+def absent_time_problems(
+    headers: Iterable[object], sources: list[Source], settings: Settings
+) -> list[str]:
+    """Say what to do if `--event` came alone and the table lacks the model's own time column."""
+    first, present = sources[0], {*map(header_key, [*headers, *settings.map, *settings.assume])}
+    if (
+        settings.event
+        and not settings.time
+        and first.time
+        and header_key(first.time) not in present
+    ):
+        return [str(_needs_time(first.name, settings.event))]
+    return []
+
+
+def _with_outcome(
+    source: Source, time: str | None, event: str | None, usual: set[tuple[Any, str]]
+) -> Source:
+    if event:
+        source = replace(source, time=time, event=event)
     elif not source.event:
         if len(usual) != 1:
             raise InputError(
@@ -121,6 +158,37 @@ def _with_horizons(source: Source, settings: Settings, sources: list[Source]) ->
     return replace(source, horizons=horizons)
 
 
+def _with_benchmarks(sources: list[Source]) -> list[Source]:
+    """Of many models of one outcome, only the first is compared with all the others."""
+    marked = []
+    for source in sources:
+        alike = [one for one in sources if (one.time, one.event) == (source.time, source.event)]
+        few = len(alike) <= limits.MAX_MODELS_ALL_PAIRED
+        marked.append(replace(source, benchmark=few or source is alike[0]))
+    return marked
+
+
+def compared_pairs(sources: list[Source], recalibrated: bool) -> tuple[tuple[str, str], ...]:
+    """The names of the models to compare. Each is always compared with its recalibrated form."""
+    suffixes = ("", "_recalibrated") if recalibrated else ("",)
+    models = [(source.name + suffix, source) for source in sources for suffix in suffixes]
+    return tuple(
+        (name, other_name)
+        for (name, one), (other_name, other) in combinations(models, 2)
+        if one.benchmark or other.benchmark or one is other
+    )
+
+
+def comparison_notes(sources: list[Source]) -> list[str]:
+    """Tell the reader if some pairs of models were not compared."""
+    if all(source.benchmark for source in sources):
+        return []
+    return [
+        f"With more than {limits.MAX_MODELS_ALL_PAIRED} models of one outcome, each was compared "
+        "with the first only."
+    ]
+
+
 def load_sources(model: Any, settings: Settings) -> list[Source]:
     """`model` is one model, a list of them, or a mapping from names to models."""
     if isinstance(model, Mapping):
@@ -129,15 +197,17 @@ def load_sources(model: Any, settings: Settings) -> list[Source]:
         named = [(None, one) for one in model]
     else:
         named = [] if model is None else [(None, model)]
-    sources = [*(_load(*pair) for pair in named), *map(_from_column, settings.risk)]
+    sources = [*(_load(*pair, settings) for pair in named), *map(_from_column, settings.risk)]
     if not sources:
         raise InputError(
             "Nothing to validate. Give --model, or --risk for a column of predictions."
         )
+    limits.check_count("The number of models", len(sources), 1, limits.MAX_MODELS)
     names = [source.name for source in sources]
     names += [f"{name}_recalibrated" for name in names if settings.recalibrate]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two models are named '{repeated[0]}'. Give each once, or rename one.")
     usual = {(source.time, source.event) for source in sources if source.event}
-    sources = [_with_outcome(source, settings, usual) for source in sources]
-    return [_with_horizons(source, settings, sources) for source in sources]
+    time = _time_of_event(sources, settings)
+    sources = [_with_outcome(source, time, settings.event, usual) for source in sources]
+    return _with_benchmarks([_with_horizons(source, settings, sources) for source in sources])

@@ -101,7 +101,6 @@ def test_a_perfect_auc_still_has_an_interval():
         ({"risk": RISK[:5]}, "one value a person"),
         ({"risk": np.where(RISK > 0.5, np.nan, RISK)}, "missing"),
         ({"time": TIME - 2}, "negative"),
-        ({"time": TIME * 365.25}, "days"),
         ({"event": EVENT + 1}, "competing"),
         ({"threshold": 10}, "between 0 and 1"),
         ({"weights": -np.ones(10)}, "negative"),

@@ -66,7 +66,7 @@ def test_recalibration_by_group_recovers_the_truth(miscalibrated, method):
 
     new = miscalibrated.tail(500).copy()
     new.loc[new.index[0], "g"] = "unseen"
-    updated = qv.recalibrate(new, "p", result)
+    updated = qv.recalibrate(new, "p", result, allow_new_groups=True)
     assert updated.index.equals(new.index)
     assert (updated - new.truth).abs().mean() < 0.012
     line = lines.loc["overall"]
@@ -122,7 +122,7 @@ def test_a_lifelines_model(fitter, options):
     assert_same_as_column(frame, model, 1 - survival)
     in_days = getattr(lifelines, fitter)()
     in_days.fit(training.assign(years=training.years * 365), "years", "died", **options)
-    with pytest.raises(qv.InputError, match="Fit it on years"):
+    with pytest.raises(qv.InputError, match="not to have been fitted on years"):
         validate(frame, model=in_days)
 
 

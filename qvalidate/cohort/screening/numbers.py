@@ -13,7 +13,7 @@ from qvalidate.errors import InputError, Refusal, hint
 
 TIME_UNITS = ("days", "weeks", "months")
 # The longest cohort studies are about this old, and few of their members are still followed.
-_LONGEST_FOLLOW_UP = 80
+LONGEST_FOLLOW_UP = 80
 _UNIT_WORDS = {
     "time": {
         "years": r".*years?|.*yrs?|y",
@@ -26,7 +26,8 @@ _UNIT_WORDS = {
 }
 
 
-def _named_unit(column: Column, header: object) -> str | None:
+def named_unit(column: Column, header: object) -> str | None:
+    """The unit that a header speaks of, if any."""
     words = header_words(header)
     for unit, pattern in _UNIT_WORDS.get(column.kind, {}).items():
         if any(re.fullmatch(pattern, word) for word in words):
@@ -36,7 +37,7 @@ def _named_unit(column: Column, header: object) -> str | None:
 
 def _check_time(values: np.ndarray, column: Column, who: str) -> None:
     most = np.fmax.reduce(values, initial=0)
-    if not _LONGEST_FOLLOW_UP < most < np.inf:
+    if not LONGEST_FOLLOW_UP < most < np.inf:
         return
     ways = unit_hints(column, TIME_UNITS)
     if most > limits.MAX_YEARS:
@@ -57,7 +58,7 @@ def _looks_ranked(values: np.ndarray) -> bool:
 
 def check_unit(values: np.ndarray, column: Column, who: str, header: object) -> None:
     """Refuse a column whose unit was not stated, if its header or its values show another."""
-    named = _named_unit(column, header)
+    named = named_unit(column, header)
     if named not in (None, unit_of(column)):
         raise Refusal(
             f"{who} is named as if in {named}, but must hold "
