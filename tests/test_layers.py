@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).resolve().parents[1] / "qvalidate"
 LAYERS = [
     "errors",
     "limits",
+    "scratch",
     "output",
     "parallel",
     "cohort",

@@ -2,6 +2,10 @@
 
 import errno
 import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +24,11 @@ def write_folder(path, text, stop=None):
             raise stop
 
 
+def write_file(path, text):
+    with atomic_file(path) as file:
+        file.write_text(text)
+
+
 def contents(folder):
     return {path: path.is_file() and path.read_text() for path in folder.rglob("*")}
 
@@ -33,7 +42,7 @@ def test_a_folder_is_replaced_whole(tmp_path):
 @stops
 def test_a_stopped_write_leaves_things_as_they_were(tmp_path, stop):
     write_folder(tmp_path / "out", "old")
-    (tmp_path / "table.csv").write_text("old")
+    write_file(tmp_path / "table.csv", "old")
     before = contents(tmp_path)
     for name in ("out", "fresh"):
         with pytest.raises(type(stop)):
@@ -103,3 +112,129 @@ def test_the_current_folder_is_not_replaced_from_below(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "out/empty")
     with pytest.raises(InputError, match="current one"):
         check_folder("..")
+
+
+def test_a_file_is_replaced_until_its_user_edits_it(tmp_path):
+    path = tmp_path / "table.csv"
+    write_file(path, "old")
+    write_file(path, "new")
+    assert path.read_text() == "new"
+    path.write_text("NEW")
+    with pytest.raises(InputError, match=r"has changed.*move or delete"):
+        write_file(path, "newer")
+    assert path.read_text() == "NEW"
+    path.unlink()
+    write_file(path, "newer")
+    assert path.read_text() == "newer"
+
+
+def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
+    with pytest.raises(InputError, match="already exists"), atomic_file(tmp_path / "a") as file:
+        file.write_text("ours")
+        (tmp_path / "a").write_text("mine")
+    assert contents(tmp_path) == {tmp_path / "a": "mine"}
+
+
+def test_an_edited_result_is_kept(tmp_path):
+    write_folder(tmp_path / "out", "old")
+    (tmp_path / "out/old.txt").write_text("OLD")
+    with pytest.raises(InputError, match=r"have changed.*old\.txt"):
+        write_folder(tmp_path / "out", "new")
+    assert (tmp_path / "out/old.txt").read_text() == "OLD"
+    (tmp_path / "out/old.txt").unlink()
+    write_folder(tmp_path / "out", "new")
+
+
+def test_a_result_of_the_first_release_is_replaced(tmp_path):
+    shutil.copytree(Path(__file__).parent / "report/saved_format_1", tmp_path / "out")
+    write_folder(tmp_path / "out", "new")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {".qvalidate-files", "new.txt"}
+
+
+SCORE = "score cohort.csv --model qrisk3 --out out.csv"
+
+
+@pytest.mark.parametrize(
+    ("line", "written"),
+    [
+        ("simulate --n 100 --out out.csv", "out.csv"),
+        ("simulate --n 100 --out out.parquet", "out.parquet"),
+        ("simulate --n 100 --layout exporter --out out.csv", "out.csv"),
+        (SCORE, "out.csv"),
+        (SCORE, "out.csv.notice.txt"),
+        ("ukb fields --out out.txt", "out.txt"),
+    ],
+)
+def test_a_command_runs_again_but_keeps_a_users_file(command, tmp_path, monkeypatch, line, written):
+    monkeypatch.chdir(tmp_path)
+    command("simulate", "--n", 100, "--out", "cohort.csv")
+    Path(written).write_text("mine")
+    before = contents(tmp_path)
+    refused = command(*line.split())
+    assert (refused.status, contents(tmp_path)) == (2, before)
+    assert f"{written} already exists" in refused.err
+    Path(written).unlink()
+    assert [command(*line.split()).status for _ in range(2)] == [0, 0]
+
+
+def test_synthetic_people_do_not_replace_a_derived_cohort(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command("simulate", "--n", 100, "--layout", "exporter", "--out", "export.csv")
+    for _ in range(2):
+        assert command("ukb", "derive", "export.csv", "--out", "cohort.csv").status == 0
+    assert "derived cohort" in command("simulate", "--n", 100, "--out", "cohort.csv").err
+
+
+WRITER = """
+import sys
+from qvalidate.output import atomic_file
+with atomic_file(sys.argv[1]) as file:
+    file.write_text("rows")
+    print(flush=True)
+    input()
+"""
+
+
+def test_the_next_run_removes_what_a_killed_run_left_and_spares_a_living_one(tmp_path):
+    def start(name):
+        line = [sys.executable, "-c", WRITER, tmp_path / name]
+        run = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        run.stdout.readline()
+        return run
+
+    with start("living.csv") as living, start("killed.csv") as killed:
+        killed.kill()
+        killed.wait()
+        assert len(list(tmp_path.rglob("killed.csv"))) == 1
+        # The first release locked nothing.
+        (tmp_path / ".older.csv.partial-x_7q0b2k").mkdir()
+        write_folder(tmp_path / "out", "new")
+        living.communicate(b"\n")
+    left = sorted(path.name for path in tmp_path.iterdir())
+    assert left == [".living.csv.qvalidate", "living.csv", "out"]
+    assert (tmp_path / "living.csv").read_text() == "rows"
+
+
+def test_a_mount_point_is_filled_where_it_is(tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    (out / "lost+found").mkdir(parents=True)
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == out.resolve())
+    monkeypatch.setattr(os, "access", lambda path, _: path != tmp_path.resolve())
+    inode = out.stat().st_ino
+    write_folder(out, "old")
+    with pytest.raises(KeyboardInterrupt):
+        write_folder(out, "stopped", KeyboardInterrupt())
+    assert (out / "old.txt").exists()
+    write_folder(out, "new")
+    assert {path.name for path in out.iterdir()} == {".qvalidate-files", "lost+found", "new.txt"}
+    assert out.stat().st_ino == inode
+
+
+def test_a_label_that_the_console_lacks_is_escaped(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "qvalidate", "init", tmp_path / "风险.toml"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert rb"\u98ce\u9669.toml" in done.stdout

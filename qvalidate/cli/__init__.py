@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` answers at once.
 """
 
+import io
 import signal
 import sys
 
@@ -62,6 +63,10 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # A scheduler's stop then clears away partial output, as Ctrl-C does.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A label that the console's encoding lacks must not stop the run.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="qvalidate")
     except (InputError, OSError) as error:

@@ -9,6 +9,7 @@ import typer
 from qvalidate.cli.progress import show_progress
 from qvalidate.limits import MAX_SIMULATED, check_count
 from qvalidate.output import check_folder
+from qvalidate.scratch import scratch_folder
 
 
 def demo(
@@ -29,8 +30,8 @@ def demo(
     check_folder(out)
     with show_progress():
         # The export is individual-level, so it stays out of the report's folder.
-        with tempfile.TemporaryDirectory(prefix="qvalidate-demo-") as scratch:
-            export = Path(scratch) / "synthetic-export.csv"
+        with scratch_folder(Path(tempfile.gettempdir()), "qvalidate-demo") as scratch:
+            export = scratch / "synthetic-export.csv"
             simulate.write(export, n, "exporter", seed)
             cohort = ukb.derive(export)
         truth = simulate.Truth().describe()

@@ -24,7 +24,9 @@ def show_progress() -> Iterator[None]:
             from rich.console import Console
             from rich.text import Text
 
-            status = stack.enter_context(Console(stderr=True).status("Starting"))
+            console = Console(stderr=True)
+            spinner = "line" if console.options.ascii_only else "dots"
+            status = stack.enter_context(console.status("Starting", spinner=spinner))
             handler = _Forward(lambda message: status.update(Text(message)))
         else:
             handler = _Forward(lambda message: print(message, file=sys.stderr, flush=True))

@@ -40,7 +40,7 @@ def list_fields(
     if out is None:
         print(text, end="")
         return
-    with atomic_file(out, filter(None, [dictionary, fields])) as scratch:
+    with atomic_file(out, filter(None, [dictionary, fields]), "list of fields") as scratch:
         scratch.write_text(text, encoding="utf-8")
     print(f"Wrote {len(names):,} column names to {out}")
 
@@ -112,10 +112,11 @@ def derive(
         *export_files(exports),
         *filter(None, [*(withdrawn or []), fields, codings, codelists]),
     ]
-    check_destination(out, inputs)
+    kind = "derived cohort"
+    check_destination(out, inputs, kind)
     with show_progress():
         derivation = derive_with_summary(exports, **options)
         logger.info("Writing %s", out.name)
-        write_table(derivation.cohort, out, inputs)
+        write_table(derivation.cohort, out, inputs, kind)
     print(derivation.summary, *derivation.cohort.attrs["notes"], sep="\n\n")
     print(f"\nWrote {out}. It is individual-level data: keep it on the platform.")

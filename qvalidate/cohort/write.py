@@ -25,9 +25,9 @@ def separator_for(path: StrPath) -> str | None:
     return _SEPARATORS.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
 
 
-def check_destination(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
+def check_destination(path: StrPath, inputs: Iterable[StrPath] = (), kind: str = "table") -> None:
     """Refuse, before any work, a path to which `write_table` would not write."""
-    check_file(path, inputs)
+    check_file(path, inputs, kind)
     if not separator_for(path) and Path(path).suffix.lower() != ".parquet":
         raise InputError(f"{path} must end in .csv, .tsv, .csv.gz, .tsv.gz or .parquet.")
 
@@ -81,17 +81,20 @@ def _write_text(table: pa.Table, path: Path, separator: str) -> None:
             stream.write(_lines([pa.concat_arrays(c.chunks) for c in batch.columns], separator))
 
 
-def write_table(frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
+def write_table(
+    frame: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = (), kind: str = "table"
+) -> None:
     """Write `frame` without its index, whole or not at all, and never over one of `inputs`.
 
+    It replaces only untouched output of the same `kind`.
     Parquet also keeps `frame.attrs`, such as the notes on how a cohort was derived.
     """
     inputs = list(inputs)
-    check_destination(path, inputs)
+    check_destination(path, inputs, kind)
     separator = separator_for(path)
     arrays = [_to_arrow(values, separator is not None) for _, values in frame.items()]
     table = pa.table(arrays, names=[str(name) for name in frame.columns])
-    with atomic_file(path, inputs) as scratch:
+    with atomic_file(path, inputs, kind) as scratch:
         if separator is None:
             import pyarrow.parquet as parquet
 

@@ -26,6 +26,8 @@ from qvalidate.ukb.tables import load_tables
 
 logger = logging.getLogger(__name__)
 
+_KIND = "synthetic data"
+
 
 def write(
     path: StrPath,
@@ -42,8 +44,8 @@ def write(
     """
     truth = Truth(over_prediction, subgroup_over_prediction)
     if layout == "tidy":
-        check_destination(path)
-        write_table(cohort(n, seed, **vars(truth)), path)
+        check_destination(path, kind=_KIND)
+        write_table(cohort(n, seed, **vars(truth)), path, kind=_KIND)
         return
     if layout not in LAYOUTS:
         known = ["tidy", *LAYOUTS]
@@ -57,7 +59,7 @@ def write(
         with atomic_folder(path) as folder:
             _write_files(folder, _participant_files(chosen), chosen, people, ",")
     elif separator := separator_for(path):
-        with atomic_file(path) as file:
+        with atomic_file(path, kind=_KIND) as file:
             _write_files(file.parent, {file.name: _fields(chosen)}, chosen, people, separator)
     else:
         raise InputError(f"An export is text, so {path} must end in .csv, .tsv or .tab (or .gz).")
