@@ -7,6 +7,8 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1] / "qvalidate"
 LAYERS = [
+    "data_dictionary",
+    "r",
     "errors",
     "limits",
     "scratch",

@@ -40,7 +40,9 @@ Unit = Annotated[
 ]
 Sheet = Annotated[
     str | None,
-    typer.Option("--sheet", metavar="NAME", help="The sheet to read, if a workbook has several."),
+    typer.Option(
+        "--sheet", metavar="NAME", help="Which sheet of a workbook, or table of an RData file."
+    ),
 ]
 Encoding = Annotated[
     str | None,

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from qvalidate.cohort.columns import header_key
-from qvalidate.cohort.read import PARQUET, read_with_cells
+from qvalidate.cohort.read import holds_arrow_types, read_with_cells
 from qvalidate.cohort.write import check_destination, separator_for, write_table
 from qvalidate.errors import InputError
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, expanded
 
 
 class ExtendedTable:
@@ -26,6 +26,8 @@ class ExtendedTable:
     ) -> None:
         self._path, self._out, self._inputs = path, out, [path, *inputs]
         check_destination(out, self._inputs)
+        if expanded(path).resolve() in expanded(out).resolve().parents:
+            raise InputError(f"{out} would become a part of {path}. Write it outside that folder.")
         self.frame, self._cells = read_with_cells(path, sheet=sheet, encoding=encoding)
 
     def check_free(self, names: Iterable[object]) -> None:
@@ -41,9 +43,10 @@ class ExtendedTable:
         self.check_free(added.columns)
         own = self.frame
         # Text goes back into text exactly as it was, and Parquet keeps its types.
-        as_saved = separator_for(self._out) or self._path.suffix.lower() in PARQUET
+        as_saved = separator_for(self._out) or holds_arrow_types(expanded(self._path))
         if as_saved and self._cells is not None:
-            own = self._cells.to_pandas(types_mapper=pd.ArrowDtype)
+            arrays = map(pd.arrays.ArrowExtensionArray, self._cells.columns)
+            own = pd.DataFrame(dict(enumerate(arrays))).set_axis(own.columns, axis=1)
         table = pd.concat([own, added], axis=1, join="inner")
         table.attrs = self.frame.attrs | attrs
         write_table(table, self._out, self._inputs)

@@ -2,16 +2,25 @@
 
 import csv
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from qvalidate.cohort import value_labels
+from qvalidate.cohort.far_cells import check_far_cells
 from qvalidate.cohort.layout import HEADER_SEARCH_ROWS, column_names, header_row
 from qvalidate.errors import InputError
+
+# Each suffix's reader in pyreadstat.
+STATISTICAL = {
+    ".dta": "read_dta",
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
 
 
 def _cell_text(cell: object) -> str:
@@ -35,6 +44,7 @@ def workbook_cells(path: Path, sheet: str | None) -> pa.Table:
             raise InputError(f"{path} has no sheet '{sheet}', only {', '.join(book.sheet_names)}.")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         names = [sheet] if sheet else shown
+        check_far_cells(path, names)
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     filled = [each for each in sheets if each.height > 1]
     tables = [each for each in filled if each.width > 1] or filled
@@ -45,7 +55,7 @@ def workbook_cells(path: Path, sheet: str | None) -> pa.Table:
             f"{path} has tables on several sheets: {', '.join(each.name for each in tables)}. "
             "Choose one with --sheet NAME, or save it as a file of its own."
         )
-    rows = tables[0].to_python()
+    rows = [row for row in tables[0].iter_rows() if row.count("") < len(row)]
     top = [[_cell_text(cell) for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
     at = header_row(top, path)
     return _text_table(column_names(top[at]), rows[at + 1 :])
@@ -80,39 +90,19 @@ def arff_cells(path: Path, encoding: str) -> pa.Table:
     return _text_table(column_names(names), rows)
 
 
-def read_stata(path: Path, encoding: str | None) -> pd.DataFrame:
-    """Read a Stata file. A column with value labels comes as those labels, in the codes' order."""
+def read_statistical(path: Path, encoding: str | None) -> pd.DataFrame:
+    """Read a Stata, SPSS or SAS file, with its value labels."""
     import pyreadstat
 
-    frame, about = pyreadstat.read_dta(str(path), encoding=encoding)
-    for name, labels in about.variable_value_labels.items():
-        codes, values = pd.factorize(frame[name], sort=True)
-        # Labels may cover only some values, or only Stata's kinds of missing value.
-        if any(value in labels for value in values):
-            texts = [labels.get(value, _cell_text(value)) for value in values]
-            merged, levels = pd.factorize(pd.Index(texts))
-            frame[name] = pd.Categorical.from_codes(np.append(merged, -1)[codes], levels)
-    return frame
-
-
-def read_sas(path: Path, encoding: str | None) -> pd.DataFrame:
-    import pyreadstat
-
-    read = pyreadstat.read_xport if path.suffix.lower() == ".xpt" else pyreadstat.read_sas7bdat
-    return read(str(path), encoding=encoding)[0]
-
-
-def read_rds(path: Path) -> pd.DataFrame:
-    import rdata
-
-    constructors = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
-        "Date": lambda days, _: pd.to_datetime(days, unit="D"),
-        "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s"),
-    }
-    with warnings.catch_warnings():
-        # Subclasses of a data frame, such as tibbles, are rightly read as plain ones.
-        warnings.filterwarnings("ignore", "Missing constructor")
-        frame = rdata.read_rds(path, constructor_dict=constructors, default_encoding="utf-8")
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"{path} holds no data frame. In R, save one with saveRDS(cohort, FILE).")
-    return frame
+    read = getattr(pyreadstat, STATISTICAL[path.suffix.lower()])
+    try:
+        frame, about = read(str(path), encoding=encoding)
+    except OverflowError:
+        # A code such as 99999999 in a column of dates is past any calendar.
+        frame, about = read(str(path), encoding=encoding, disable_datetime_conversion=True)
+    except pyreadstat.ReadstatError as error:
+        if "encoding" not in str(error):
+            raise
+        raise UnicodeError from None
+    frame.columns = column_names(frame.columns)
+    return value_labels.attach(frame, about.variable_value_labels)

@@ -19,20 +19,24 @@ from qvalidate.cohort.alignment import check_aligned
 from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.delimited import read_cells
 from qvalidate.cohort.infer import infer_types, is_exact_as_float
-from qvalidate.cohort.layout import column_names, encoding_error, text_layout
+from qvalidate.cohort.layout import encoding_error, text_layout
+from qvalidate.cohort.parquet import is_parquet, parquet_names, read_parquet
 from qvalidate.cohort.stray_rows import check_stray_rows
 from qvalidate.cohort.write import ATTRS_KEY
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath, expanded
 
-PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_STATISTICAL = (".dta", ".sas7bdat", ".xpt", ".rds")
-_UNSUPPORTED = (".zip", ".xz", ".7z", ".rdata", ".rda", ".sav", ".json", ".feather", ".pkl")
+_FEATHER = (".feather", ".arrow")
+_WORKSPACES = (".rdata", ".rda")
+_R = (".rds", *_WORKSPACES)
+_UNSUPPORTED = (".zip", ".xz", ".7z", ".json", ".pkl", ".fst", ".qs", ".por")
+_NOT_TEXT = (*_WORKBOOKS, *_FEATHER, *_R, *formats.STATISTICAL, *_UNSUPPORTED, ".arff")
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
-    frame = table.to_pandas(ignore_metadata=True)
+    # As objects, dates would fail past the year 9999.
+    frame = table.to_pandas(ignore_metadata=True, date_as_object=False)
     for at, values in enumerate(table.columns):
         # pandas makes floats of integers with gaps, which would round a long identifier.
         if pa.types.is_integer(values.type) and values.null_count and not is_exact_as_float(values):
@@ -62,20 +66,16 @@ def _without_padding(cells: pa.Table) -> pa.Table:
 
 
 def _chosen(names: Iterable[str], columns: list[str] | None, path: Path) -> list[int]:
-    """Return the positions of the columns asked for, each of which must be there once."""
+    """Return the positions of the columns asked for, each of which must be there once, or all."""
     names = list(names)
+    if columns is None:
+        return list(range(len(names)))
     keys = [header_key(name) for name in names]
-    if absent := [name for name in columns or [] if header_key(name) not in keys]:
+    if absent := [name for name in columns if header_key(name) not in keys]:
         raise InputError(f"{path} has no column {', '.join(map(repr, absent))}.")
-    positions = list(range(len(names)))
-    if columns is not None:
-        wanted = dict.fromkeys(map(header_key, columns))
-        positions = [at for key in wanted for at in positions if keys[at] == key]
-    if repeated := [name for name, n in Counter(names[at] for at in positions).items() if n > 1]:
-        if any(name[0].isdigit() or name[0] == "-" for name in repeated):
-            raise InputError(
-                f"{path} seems to have no header. Put the columns' names in a first row."
-            )
+    wanted = dict.fromkeys(map(header_key, columns))
+    positions = [at for key in wanted for at, other in enumerate(keys) if other == key]
+    if repeated := _repeated(names[at] for at in positions):
         raise InputError(
             f"{path} has duplicated columns: {', '.join(map(repr, repeated))}. "
             "Remove or rename the copies."
@@ -83,28 +83,45 @@ def _chosen(names: Iterable[str], columns: list[str] | None, path: Path) -> list
     return positions
 
 
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def holds_arrow_types(path: Path) -> bool:
+    return is_parquet(path) or path.suffix.lower() in _FEATHER
+
+
+def _read_arrow(path: Path, columns: list[str] | None) -> tuple[pd.DataFrame, pa.Table]:
+    if is_parquet(path):
+        names = parquet_names(path)
+        table = read_parquet(path, columns and [names[at] for at in _chosen(names, columns, path)])
+    else:
+        import pyarrow.feather as feather
+
+        table = feather.read_table(path)
+        table = table.select(_chosen(table.column_names, columns, path))
+    attrs = json.loads((table.schema.metadata or {}).get(ATTRS_KEY, "{}"))
+    own = [at for at, name in enumerate(table.column_names) if "__index_level_" not in name]
+    table = table.select(own).replace_schema_metadata()
+    frame = _to_pandas(table)
+    frame.attrs = attrs
+    return frame, table
+
+
 def _read(
     path: Path, columns: list[str] | None, sheet: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, pa.Table | None]:
     """Return the table and, where that could differ from it, the cells as they were saved."""
     suffix = path.suffix.lower()
-    if suffix in PARQUET:
-        import pyarrow.parquet as parquet
+    if holds_arrow_types(path):
+        return _read_arrow(path, columns)
+    if suffix in (*_R, *formats.STATISTICAL):
+        if suffix in _R:
+            from qvalidate.cohort.r_files import read_r
 
-        with parquet.ParquetFile(path) as file:
-            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
-            table = file.read([names[at] for at in _chosen(names, columns, path)])
-            attrs = json.loads((file.schema_arrow.metadata or {}).get(ATTRS_KEY, "{}"))
-        table = table.replace_schema_metadata()
-        frame = _to_pandas(table)
-        frame.attrs = attrs
-        return frame, table
-    if suffix in _STATISTICAL:
-        if suffix == ".dta":
-            frame = formats.read_stata(path, encoding)
+            frame = read_r(path, sheet, encoding)
         else:
-            frame = formats.read_rds(path) if suffix == ".rds" else formats.read_sas(path, encoding)
-        frame.columns = column_names([str(name) for name in frame.columns])
+            frame = formats.read_statistical(path, encoding)
         return frame.iloc[:, _chosen(frame.columns, columns, path)].reset_index(drop=True), None
 
     points_may_group = False
@@ -117,6 +134,8 @@ def _read(
         cells, points_may_group = read_cells(path, layout), layout.separator != ","
     cells = _without_padding(cells)
     check_stray_rows(cells, path)
+    if any(name[0].isdigit() or name[0] == "-" for name in _repeated(cells.column_names)):
+        raise InputError(f"{path} seems to have no header. Put the columns' names in a first row.")
     cells = cells.select(_chosen(cells.column_names, columns, path))
     typed, saved = infer_types(cells, points_may_group=points_may_group)
     return _to_pandas(typed), saved
@@ -135,17 +154,15 @@ def read_with_cells(
             f"Only a file has a sheet or an encoding, or can be read; got {type(path).__name__}."
         )
     path = expanded(path)
-    if not path.is_file():
-        raise InputError(
-            f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}."
-        )
+    if not path.is_file() and not path.is_dir():
+        raise InputError(f"There is no file {path}.")
     if path.suffix.lower() in _UNSUPPORTED:
         raise InputError(
             f"qvalidate does not read {path.suffix} files. Unpack or save {path} as CSV, TSV "
-            "(either may be gzipped), Parquet, Excel, Stata, SAS or RDS."
+            "(either may be gzipped), Parquet, Feather, Excel, Stata, SPSS, SAS or RDS."
         )
-    if sheet is not None and path.suffix.lower() not in _WORKBOOKS:
-        raise InputError(f"--sheet is for workbooks, and {path} is not one.")
+    if sheet is not None and path.suffix.lower() not in (*_WORKBOOKS, *_WORKSPACES):
+        raise InputError(f"--sheet is for workbooks and RData files, and {path} is neither.")
     try:
         codecs.lookup(encoding or "utf8")
     except LookupError:
@@ -165,8 +182,9 @@ def _explained(path: Path, encoding: str | None) -> Iterator[None]:
         raise encoding_error(path, encoding or "utf8") from None
     except Exception as error:
         # Each library fails in its own way on a damaged file, and its message may quote a row.
+        what = "folder of Parquet parts" if path.is_dir() else f"{path.suffix or 'text'} file"
         raise InputError(
-            f"{path} cannot be read as a {path.suffix or 'text'} file ({type(error).__name__}). "
+            f"{path} cannot be read as a {what} ({type(error).__name__}). "
             "It may be damaged, cut short, protected by a password or of another format."
         ) from None
 
@@ -178,10 +196,24 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV or TSV (also gzipped), Parquet, Excel, Stata, SAS, RDS or ARFF, by its suffix.
+    """Read a table in the format that its suffix names.
 
-    `columns` keeps only those columns. `sheet` chooses among a workbook's sheets, and `encoding`
-    names the encoding of text that is not UTF-8. Digits with leading zeros stay text.
+    Parameters
+    ----------
+    path
+        CSV or TSV (also gzipped), Parquet or a folder of its parts, Feather, Excel, Stata, SPSS,
+        SAS, RDS, RData or ARFF.
+    columns
+        Keeps only these columns.
+    sheet
+        Chooses among a workbook's sheets, or the tables of an RData file.
+    encoding
+        The encoding of text that is not UTF-8.
+
+    Returns
+    -------
+    DataFrame
+        Digits with leading zeros stay text. The codes of labelled values are kept in `attrs`.
     """
     frame = read_with_cells(path, columns, sheet=sheet, encoding=encoding)[0]
     release_memory()
@@ -195,15 +227,10 @@ def release_memory() -> None:
 
 def read_header(path: Path, *, sheet: str | None = None, encoding: str | None = None) -> list[str]:
     """Return a table's column names. Of text and Parquet, only the start or the end is read."""
-    suffix = path.suffix.lower()
-    if suffix in (*_WORKBOOKS, *_STATISTICAL, *_UNSUPPORTED, ".arff"):
+    if path.suffix.lower() in _NOT_TEXT:
         return list(read_table(path, sheet=sheet, encoding=encoding).columns)
     with _explained(path, encoding):
-        if suffix in PARQUET:
-            import pyarrow.parquet as parquet
-
-            return parquet.read_schema(path).names
-        return list(text_layout(path, encoding).names)
+        return parquet_names(path) if is_parquet(path) else list(text_layout(path, encoding).names)
 
 
 def as_frame(table: Any) -> pd.DataFrame:

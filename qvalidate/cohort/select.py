@@ -111,7 +111,7 @@ class Cohort:
         return recode_table(self.recodes.get(name, {}))
 
     def _saved(self, position: int, column: Column) -> pd.Series:
-        values = column_values(self.frame, position, column.kind)
+        values = column_values(self.frame, position, column.kind, column.name, self.recodes)
         return pd.Series(values.array[self.rows], self.positions, name=values.name, copy=False)
 
     def _since(self, values: pd.Series, origin: str, who: str) -> pd.Series:

@@ -92,7 +92,8 @@ def matching(
             )
         if frame.columns[position] in identifier_of(frame, {} if mapped is None else mapped):
             raise InputError(f"{who} identifies people, and the report would quote the condition.")
-        values = column_values(frame, position, "attribute" if numbers is None else "number")
+        wanted: Any = "attribute" if numbers is None else "number"
+        values = column_values(frame, position, wanted, name, recodes)
         if recodes and name in recodes:
             values = recoded(values, recodes[name])
         if sign not in _ORDERS:

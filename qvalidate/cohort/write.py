@@ -38,9 +38,14 @@ def _to_arrow(values: pd.Series, as_text: bool) -> pa.Array:
         # Arrow would write a duration as a bare count of nanoseconds.
         return pa.array(values.astype("string"))
     try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # Numbers and text in one column.
-        return pa.array(values.astype("string"))
+        array = pa.array(values, from_pandas=True)
+        if as_text and not pa.types.is_primitive(array.type):
+            return array.cast(pa.string())
+        return array
+    except (pa.ArrowException, OverflowError):
+        # Numbers and text in one column; or lists, records or bytes, which are spelt out.
+        cells = values.astype(object).where(values.notna(), None)
+        return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
 def _fields(values: pa.Array, separator: str) -> pa.Array:
@@ -101,6 +106,4 @@ def write_table(
             attrs = {ATTRS_KEY: json.dumps(frame.attrs, default=str)}
             parquet.write_table(table.replace_schema_metadata(attrs), scratch)
             return
-        if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
-            raise InputError(f"Column '{nested[0]}' holds lists or records. Write to .parquet.")
         _write_text(table, scratch, separator)

@@ -133,9 +133,10 @@ class JobChecker:
                 "UK Biobank export) and synthetic (a number of people), and only one."
             )
         if cohort.sheet and not cohort.file:
-            raise InputError("sheet is for a cohort whose file is a workbook. Remove it.")
+            raise InputError("sheet is for a cohort whose file is a workbook or RData. Remove it.")
         if cohort.file:
-            return _existing([resolve(cohort.file, self.folder)])
+            path = resolve(cohort.file, self.folder)
+            return (path,) if path.is_dir() else _existing([path])
         exports = [resolve(text, self.folder) for text in cohort.export]
         return _existing(export_files(exports) if exports else [])
 

@@ -10,15 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from qvalidate import __version__, rbridge
+from qvalidate.output import file_hash
 from qvalidate.validation.settings import Settings
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "matplotlib")
 _SOURCE_SUFFIXES = (".py", ".csv", ".json", ".R", ".html", ".css")
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest(value: Any) -> str:

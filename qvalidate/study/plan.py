@@ -98,6 +98,8 @@ def _overlaps(path: Path, out: Path, work: Path, jobs: list[Job]) -> Iterator[st
     for key, folder in (("out", out), ("work", work)):
         if inside := sorted(file for file in inputs if file.resolve().is_relative_to(folder)):
             yield f"{key} is {folder}, which holds the input {inside[0].name}. Choose a new folder."
+        if around := sorted(file for file in inputs if file.resolve() in folder.parents):
+            yield f"{key} is {folder}, inside the input {around[0].name}. Choose another folder."
 
 
 def load_study(path: StrPath) -> Study:

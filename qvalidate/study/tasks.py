@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from qvalidate.cohort.parquet import content_hash
 from qvalidate.errors import InputError
 from qvalidate.parallel import thread_map
 from qvalidate.study import steps
 from qvalidate.study.job import Job, Origin
-from qvalidate.study.keys import digest, file_hash, key_for, r_in_use
+from qvalidate.study.keys import digest, key_for, r_in_use
 from qvalidate.study.plan import Study
 from qvalidate.study.subgroups import write_subgroup_reports
 from qvalidate.study.work import KINDS, Work
@@ -65,7 +66,7 @@ def execute(task: Task, work: Work, threads: int) -> Failure | None:
         with work.adding(task.key) as folder:
             task.step(folder, threads, *task.arguments)
             for path, planned in task.inputs.items():
-                if file_hash(path) != planned:
+                if content_hash(path) != planned:
                     raise InputError(f"{path} changed during the run. Run the study again.")
     except (InputError, OSError) as error:
         return Failure(str(error), isinstance(error, InputError))
@@ -83,7 +84,7 @@ class _Builder:
     def __init__(self, study: Study, work: Work, workers: int) -> None:
         self.study, self.work = study, work
         files = {file for job in study.jobs for file in [*job.origin.inputs, *job.equation_files]}
-        self.hashes = dict(zip(files, thread_map(file_hash, files, workers), strict=True))
+        self.hashes = dict(zip(files, thread_map(content_hash, files, workers), strict=True))
 
     def portable(self, value: Any) -> Any:
         """A value with each file's name and content for its path, so that a study can be moved."""

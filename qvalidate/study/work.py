@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from qvalidate.errors import InputError
-from qvalidate.study.keys import file_hash
+from qvalidate.output import file_hash
 
 logger = logging.getLogger(__name__)
 

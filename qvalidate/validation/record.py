@@ -5,13 +5,14 @@ import json
 import platform
 from importlib.metadata import version
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qvalidate import __version__, rbridge
+from qvalidate.cohort.parquet import content_hash
+from qvalidate.output import expanded
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.result import FORMAT_VERSION
 from qvalidate.validation.settings import Settings
@@ -24,11 +25,10 @@ HOSPITAL_ONLY = (
 
 
 def describe_input(cohort: Any, inputs: Inputs) -> dict[str, str]:
-    """A file's own hash, or the hash of the columns that were read from a table."""
+    """The hash of a file or a folder of parts, or of the columns that were read from a table."""
     if isinstance(cohort, str | PathLike):
-        with Path(cohort).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
-        return {"name": Path(cohort).name, "sha256": digest.hexdigest()}
+        path = expanded(cohort).absolute()
+        return {"name": path.name, "sha256": content_hash(path)}
     digest = hashlib.sha256()
     columns = [(name, a.values) for name, a in inputs.attributes.items()]
     columns += [(str(n), c.array) for t in (inputs.table, inputs.covariates) for n, c in t.items()]

@@ -107,7 +107,7 @@ def test_cells_keep_their_value(read, text, values):
         (CLEAN + "0101,22", "row 5 of the file has 2 fields, but the header has 5"),
         (CLEAN.replace("008,", "008,1,"), "row 3 of the file has 6 fields"),
         (CLEAN.replace("Lycée", '"Lycée'), "opens a quote in row 2"),
-        (CLEAN.replace("statins", "bmi"), "duplicated columns: 'bmi'"),
+        ("m,0101,1,1\nf,0102,0,1\n", "no header"),
         (CLEAN + "Total,56.5,,1,\n", "totals or a note"),
         (CLEAN + "Source: the clinic's register,,,,\n", "totals or a note"),
         (CLEAN.replace("\n007", "\n,kg/m2,,-,\n007"), "such as units"),
@@ -123,7 +123,9 @@ def test_a_broken_table_is_refused_without_quoting_anyone(read, content, message
     assert not any(key in str(refused.value).partition(".csv")[2] for key in ("008", "0101"))
 
 
-@pytest.mark.parametrize("suffix", [".csv.gz", ".parquet", ".xlsx", ".dta", ".sas7bdat", ".rds"])
+@pytest.mark.parametrize(
+    "suffix", [".csv.gz", ".parquet", ".feather", ".xlsx", ".dta", ".sav", ".sas7bdat", ".rds"]
+)
 def test_a_damaged_file_is_refused(read, suffix):
     with pytest.raises(InputError, match="damaged"):
         read(gzip.compress(CLEAN.encode())[:-20], f"cohort{suffix}")
@@ -267,3 +269,39 @@ def test_a_polars_column_is_no_table():
 
     with pytest.raises(InputError, match="got Series"):
         typed(polars.Series([1, 2]))
+
+
+def test_a_repeated_name_matters_only_if_it_is_used(read):
+    twice = CLEAN.replace("\n", ",x,x\n")
+    assert_frame_equal(typed(read(twice)), typed(TABLE))
+    with pytest.raises(InputError, match="duplicated columns: 'x'"):
+        read(twice, columns=["x"])
+    with pytest.raises(InputError, match="'bmi' is duplicated"):
+        typed(read(CLEAN.replace("id", "bmi")))
+
+
+def test_feather(tmp_path):
+    TABLE.to_feather(tmp_path / "c.feather")
+    assert_frame_equal(read_table(tmp_path / "c.feather"), TABLE)
+    assert_frame_equal(read_table(tmp_path / "c.feather", ["SEX"]), TABLE[["sex"]])
+
+
+def test_a_date_past_the_calendar_does_not_block_a_stata_file(tmp_path):
+    import pyreadstat
+
+    table = TABLE.assign(seen=[1, 99_999_999, 3.0])
+    pyreadstat.write_dta(table, str(tmp_path / "c.dta"), variable_format={"seen": "%td"})
+    assert_frame_equal(typed(tmp_path / "c.dta"), typed(TABLE))
+
+
+@pytest.mark.parametrize("cell", ["ZZ100000", "XFD1048576"])
+def test_a_far_off_cell_is_named_but_far_off_formatting_is_harmless(tmp_path, cell):
+    path = tmp_path / "cohort.xlsx"
+    with pd.ExcelWriter(path, engine="xlsxwriter") as writer:
+        for name in ("Formatted", "Spaced"):
+            TABLE.to_excel(writer, sheet_name=name, index=False)
+        writer.sheets["Formatted"].write_blank(cell, None, writer.book.add_format({"bold": True}))
+        writer.sheets["Spaced"].write(cell, " ")
+    with pytest.raises(InputError, match=f"cell {cell} of sheet 'Spaced'"):
+        read_table(path, sheet="Spaced")
+    assert_frame_equal(read_table(path, sheet="Formatted"), TABLE)
