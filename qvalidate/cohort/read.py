@@ -35,6 +35,13 @@ _NOT_TEXT = (*_WORKBOOKS, *_FEATHER, *_R, *formats.STATISTICAL, *_UNSUPPORTED, "
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
+    for at, field in enumerate(table.schema):
+        # Polars numbers its labels without a sign, which Arrow before 23 cannot convert.
+        if pa.types.is_dictionary(field.type) and pa.types.is_unsigned_integer(
+            field.type.index_type
+        ):
+            signed = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+            table = table.set_column(at, field.name, table[at].cast(signed))
     # As objects, dates would fail past the year 9999.
     frame = table.to_pandas(ignore_metadata=True, date_as_object=False)
     for at, values in enumerate(table.columns):

@@ -1,6 +1,5 @@
 """Look for signs that a survival model was fitted on times in another unit than years."""
 
-
 import pandas as pd
 
 from qvalidate.cohort import Column
