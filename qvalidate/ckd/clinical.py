@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from qvalidate.ckd import hints
 from qvalidate.errors import InputError
 
 TIERS = ("low", "moderate", "high", "very high")
@@ -23,6 +24,17 @@ _FEMALE = {"female": 1.0, "f": 1.0, "woman": 1.0, "male": 0.0, "m": 0.0, "man": 
 _HEAT_MAP = np.array([[0, 1, 2], [0, 1, 2], [1, 2, 3], [2, 3, 3], [3, 3, 3], [3, 3, 3]])
 
 
+def check_aligned(**given: object) -> None:
+    """Refuse pandas objects whose indexes differ, since their rows are paired by position."""
+    indexed = [(n, v.index) for n, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f"{indexed[0][0]} and {name} have different indexes, so their rows may not line "
+                f"up. Reindex one like the other, or give {name}.to_numpy() to pair by position."
+            )
+
+
 def on_scale(labels: pd.Series, scale: dict[str, int]) -> np.ndarray:
     """The rank of each label, or NaN where it is missing or not on the scale."""
     codes, distinct = pd.factorize(labels)
@@ -35,11 +47,16 @@ def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np
 
     `sex` holds "female" or "male". A missing input gives a missing result.
     """
+    check_aligned(creatinine_mg_dl=creatinine_mg_dl, age=age, sex=sex)
     creatinine, years = np.asarray(creatinine_mg_dl, float), np.asarray(age, float)
     labels = pd.Series(np.ravel(np.asarray(sex, object))).astype("string").str.strip()
     female = labels.str.casefold().map(_FEMALE).to_numpy(float, na_value=np.nan)
-    if (np.isnan(female) & labels.notna()).any():
-        raise InputError("sex must hold 'female' or 'male'. Recode it: number codes are ambiguous.")
+    if (unknown := np.isnan(female) & labels.notna()).any():
+        codes = labels[unknown].rename(getattr(sex, "name", None) or "sex")
+        raise InputError(
+            f"sex must hold 'female' or 'male', but holds other codes: {hints.counted(codes)}. "
+            f"Say which each is with {hints.recode(codes, 'SEX')}."
+        )
     if (creatinine <= 0).any():
         raise InputError("creatinine must be above 0. Leave an unknown value empty.")
     if (creatinine > 40).any():
@@ -75,6 +92,7 @@ def tier_codes(gfr: np.ndarray, albuminuria: np.ndarray) -> np.ndarray:
 
 def kdigo_tier(egfr: ArrayLike, uacr_mg_g: ArrayLike) -> pd.Categorical:
     """The KDIGO risk tier, from low to very high; missing where either input is."""
+    check_aligned(egfr=egfr, uacr_mg_g=uacr_mg_g)
     gfr, albuminuria = np.broadcast_arrays(
         np.atleast_1d(gfr_category(egfr)), albuminuria_category(uacr_mg_g)
     )

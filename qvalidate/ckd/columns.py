@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
+from qvalidate.ckd import hints
 from qvalidate.ckd.clinical import RED_CELL_UNIT, RED_CELLS, TIERS
 from qvalidate.cohort import Column, as_frame, read_table, select_columns
 from qvalidate.cohort.columns import header_key
-from qvalidate.cohort.labels import label_of, recoded
+from qvalidate.cohort.labels import label_of, recoded, spelling_key
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
 from qvalidate.errors import InputError, raise_problems, suggestion
 
@@ -23,8 +24,15 @@ _POSITIVE_AFTER_NEGATIVE = [
     ("no", "yes"),
     ("n", "y"),
     ("false", "true"),
-    ("notckd", "ckd"),
     ("negative", "positive"),
+    ("neg", "pos"),
+    ("absent", "present"),
+    ("control", "case"),
+    *(
+        (negation + word, word)
+        for word in ("ckd", "case", "event", "disease", "progression", "progressed", "progressor")
+        for negation in ("no", "not", "non")
+    ),
 ]
 
 
@@ -44,7 +52,7 @@ def require_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:
     raise_problems(
         [
             f"The table has no column '{name}'.{suggestion(name, frame.columns)} "
-            f"If it has another name, give --map {name}=COLUMN."
+            f"If it has another name, give {hints.option('map', f'{name}=COLUMN')}."
             for name in dict.fromkeys(names)
             if name not in frame
         ]
@@ -122,14 +130,16 @@ def _text_problem(column: pd.Series) -> str | None:
     texts = pd.Series([label_of(value) for value in column.unique()], dtype="string").dropna()
     words = pd.to_numeric(texts.str.replace(",", ""), errors="coerce").isna()
     if len(texts) > 6 and 0 < words.mean() < 0.5:
+        text = column[column.map(label_of).isin(texts[words])]
         return (
-            f"Column '{column.name}' holds numbers, but also text, in the manner of '>90'. Correct "
-            f"it, or say what the text means with --recode {column.name}:TEXT=NUMBER."
+            f"Column '{column.name}' holds numbers, but also {hints.counted(text)}. Correct "
+            f"it, or say what the text means with {hints.recode(text, 'NUMBER')}."
         )
     if words.sum() > limits.MAX_LEVELS:
         return (
             f"Column '{column.name}' has more than {limits.MAX_LEVELS} different labels, too many "
-            f"for a predictor. Group them, or leave it out with --drop {column.name}."
+            "for a predictor. Group them, or leave it out with "
+            f"{hints.option('drop', column.name)}."
         )
     return None
 
@@ -153,32 +163,49 @@ def _reordered(column: pd.Series, order: Sequence[str]) -> pd.Categorical:
     present = list(column.cat.categories)
     if any(key(label) not in position for label in present):
         raise InputError(
-            f"Cannot tell the order of the {len(present)} labels in column '{column.name}'. List "
-            "them all from the lowest to the highest, as in --order mild --order severe."
+            f"Cannot tell the order of the labels in column '{column.name}': "
+            f"{hints.counted(column)}. List them all from the lowest to the highest, with "
+            "--order LABEL for each."
         )
     ranked = sorted(present, key=lambda label: position[key(label)])
     return column.array.reorder_categories(ranked, ordered=True)
 
 
+def usual_order(pair: Sequence[str]) -> list[str] | None:
+    """The label without the outcome, then that with it, if their words say which is which."""
+    by_key = {spelling_key(str(label_of(label))): label for label in pair}
+    order = next((keys for keys in _POSITIVE_AFTER_NEGATIVE if set(keys) == set(by_key)), None)
+    return [by_key[key] for key in order] if order else None
+
+
+def position_of_outcome(pair: Sequence[object], positive: object) -> int:
+    """Which of the two labels `positive` names."""
+    present = [str(label_of(label)).casefold() for label in pair]
+    if (wanted := str(label_of(positive)).casefold()) not in present:
+        raise InputError(f"--positive must be {' or '.join(present)}; got '{positive}'.")
+    return present.index(wanted)
+
+
 def binary_target(frame: pd.DataFrame, name: str, positive: object = None) -> pd.Categorical:
     """The outcome with its negative label first."""
     column = labels(frame, name).cat.remove_unused_categories()
-    present = [label.casefold() for label in column.cat.categories]
+    present = list(column.cat.categories)
     if len(present) != 2:
         raise InputError(
             f"Column '{name}' must hold two different values, for those with and without the "
-            f"outcome; it has {len(present)}."
+            f"outcome; it has {hints.counted(column)}."
+            + f" Merge them with {hints.recode(column, 'LABEL')}."
+            * (len(present) > 2)
         )
+    order = usual_order(present)
     if positive is not None:
-        if (wanted := str(positive).casefold()) not in present:
-            raise InputError(f"--positive must be {' or '.join(present)}; got '{positive}'.")
-        return _reordered(column, sorted(present, key=lambda label: label == wanted))
-    for order in _POSITIVE_AFTER_NEGATIVE:
-        if set(order) == set(present):
-            return _reordered(column, order)
-    raise InputError(
-        f"Column '{name}' holds {' and '.join(present)}. Say which is the outcome with --positive."
-    )
+        order = present if position_of_outcome(present, positive) else present[::-1]
+    if order is None:
+        raise InputError(
+            f"Column '{name}' holds {hints.counted(column)}. Say which is the outcome with "
+            "--positive LABEL."
+        )
+    return column.array.reorder_categories(order, ordered=True)
 
 
 def ordered_target(frame: pd.DataFrame, name: str, order: Names = None) -> pd.Categorical:
@@ -187,8 +214,8 @@ def ordered_target(frame: pd.DataFrame, name: str, order: Names = None) -> pd.Ca
     present = column.cat.categories
     if not 3 <= len(present) <= limits.MAX_CKD_TIERS:
         raise InputError(
-            f"Column '{name}' must hold 3 to {limits.MAX_CKD_TIERS} tiers; it has {len(present)}. "
-            "For two, use detect."
+            f"Column '{name}' must hold 3 to {limits.MAX_CKD_TIERS} tiers; it has "
+            f"{hints.counted(column)}. For two, use detect."
         )
     if order:
         return _reordered(column, as_list(order))

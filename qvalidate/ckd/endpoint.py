@@ -1,5 +1,7 @@
 """The five-year progression endpoint, from repeated measurements."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -85,6 +87,15 @@ def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
 
     Someone with none of these and no eGFR from 4.5 years on has no known outcome.
     """
+    try:
+        return _endpoint(visits, id)
+    except InputError as error:
+        # The options in the usual hints act on the table of people, never on the visits.
+        cause = re.sub(r"(?<=\. )[A-Z](?:(?!\. ).)* --[a-z].*", "Correct it there.", str(error))
+        raise InputError(f"In the visits: {cause}") from None
+
+
+def _endpoint(visits: Table, id: str) -> pd.DataFrame:
     frame, _ = harmonise(respelled(load(visits), [id, "years", "date", "sex", "kidney_failure"]))
     require_columns(frame, [id, "egfr"])
     if frame[id].isna().any():

@@ -1,7 +1,7 @@
 """The one path from held-out risks to the core's result, and the options that all studies share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from os import PathLike
 from typing import Any, Self
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
+from qvalidate.ckd import hints
 from qvalidate.ckd.columns import Names, Table, as_list, load, respelled
 from qvalidate.ckd.sample import Sample
 from qvalidate.cohort.settings import Pairs
@@ -30,10 +31,11 @@ _LIBRARIES = ("scikit-learn", "imbalanced-learn", "lightgbm", "catboost", "optun
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of every study. All but the first two mean what they do in `validate`."""
+    """The keywords of every study. All but the first three mean what they do in `validate`."""
 
     predictor: Names = None
     drop: Names = None
+    at_baseline: Names = None
     map: Pairs = None
     recode: Pairs = None
     sheet: str | None = None
@@ -58,7 +60,13 @@ class Options:
             table, map=self.map, recode=self.recode, sheet=self.sheet, encoding=self.encoding
         )
         return respelled(
-            frame, [*filter(None, named), *as_list(self.predictor), *as_list(self.drop)]
+            frame,
+            [
+                *filter(None, named),
+                *as_list(self.predictor),
+                *as_list(self.drop),
+                *as_list(self.at_baseline),
+            ],
         )
 
     def with_default(self, threshold: float | Sequence[float]) -> Self:
@@ -73,6 +81,9 @@ class Options:
     def audit(self) -> dict[str, Any]:
         names = ("by", "band", "reference", "threshold", "min_count", "seed")
         return {name: getattr(self, name) for name in names}
+
+
+study_keywords = hints.refuses_unknown_keywords([field.name for field in fields(Options)])
 
 
 def subgroups(frame: pd.DataFrame, options: Options) -> list[Group]:

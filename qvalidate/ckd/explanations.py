@@ -77,8 +77,8 @@ def _average_profile(features: np.ndarray, everyone: np.ndarray) -> np.ndarray:
 
 def explain_groups(model: KidneyModel, frame: pd.DataFrame, least: int) -> dict[str, pd.DataFrame]:
     """Tables of SHAP and LIME for the risk, or for the highest tier, each over `least` or more."""
-    table = model.typed(frame.iloc[some_rows(len(frame), _EXPLAINED, model.seed)])
-    features = model.features(table)
+    table = model.read(frame.iloc[some_rows(len(frame), _EXPLAINED, model.seed)])
+    features = model.encode(table)
     explanation = model.explain_features(features, which=-1)
     shap = explanation.values
     importance = shap.abs().mean().sort_values(ascending=False, kind="stable")

@@ -29,5 +29,6 @@ def prepare_folds(
     for train, test in StratifiedKFold(folds, shuffle=True, random_state=seed).split(table, y):
         own = clone(preparation)
         features = own.fit_transform(table.iloc[train])
-        prepared.append(Fold(features, y[train], own.transform(table.iloc[test]), y[test], test))
+        held_out = own.transform_held_out(table.iloc[test])
+        prepared.append(Fold(features, y[train], held_out, y[test], test))
     return prepared

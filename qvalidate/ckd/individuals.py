@@ -1,23 +1,25 @@
 """Predictions and explanations for single people. None of this belongs in a shareable report."""
 
 import logging
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import limits
-from qvalidate.ckd import figures
-from qvalidate.ckd.columns import Table, load
+from qvalidate.ckd import figures, hints
+from qvalidate.ckd.columns import Table, load, position_of_outcome
 from qvalidate.ckd.explanations import some_rows
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.sections import person_figures
 from qvalidate.ckd.storage import load_model
 from qvalidate.cohort import write_table
 from qvalidate.cohort.settings import Pairs
-from qvalidate.errors import InputError, raise_problems
+from qvalidate.errors import InputError
 from qvalidate.output import StrPath, atomic_folder
 from qvalidate.report import Figure, Section, write_page
 
@@ -33,25 +35,36 @@ def _listed(prefix: str, cells: pd.DataFrame) -> np.ndarray:
     )
 
 
-def _notes(model: KidneyModel, table: pd.DataFrame) -> list[str]:
-    imputed, outside = model.preparation_.doubts(table)
-    unknown = imputed & table[imputed.columns].notna()
-    raise_problems(
-        [
-            f"Column '{name}' has labels that the model never saw, in {unknown[name].sum():,} "
-            f"rows. It knows {', '.join(levels)}. Say which they are with --recode {name}:OLD=NEW."
-            for name, levels in model.preparation_.levels_.items()
-            if unknown[name].any()
-        ]
-    )
-    notes = _listed("imputed", imputed), _listed("outside the training range", outside)
-    return ["; ".join(filter(None, pair)) for pair in zip(*notes, strict=True)]
+def _notes(model: KidneyModel, frame: pd.DataFrame) -> list[str]:
+    notes = [_listed(remark, cells) for remark, cells in model.remarks(frame).items()]
+    return ["; ".join(filter(None, person)) for person in zip(*notes, strict=True)]
 
 
+def _facing_outcome(model: KidneyModel, positive: object) -> KidneyModel:
+    """The model, or a copy of it, whose risk is that of the outcome."""
+    check_is_fitted(model)
+    classes = list(model.ranked_classes_)
+    if len(classes) > 2:
+        if positive is not None:
+            raise InputError("--positive is for a model of two classes, but this one has tiers.")
+    elif positive is None:
+        if not model.knows_outcome_:
+            raise InputError(
+                f"The model does not say whether '{classes[0]}' or '{classes[1]}' is the outcome. "
+                "Say which with --positive LABEL."
+            )
+    elif position_of_outcome(classes, positive) == 0:
+        model = deepcopy(model)
+        model.swap_classes()
+    return model
+
+
+@hints.refuses_unknown_keywords()
 def predict(
     model: KidneyModel | StrPath,
     table: Table,
     *,
+    positive: object = None,
     lime: bool = False,
     plots: StrPath | None = None,
     map: Pairs = None,
@@ -59,25 +72,28 @@ def predict(
 ) -> pd.DataFrame:
     """The table's rows in order, with each person's prediction, a note and an explanation.
 
+    `risk` is that of the model's outcome, or of the label in `positive`.
     `shap_base` and the other `shap_` columns add up to `explained_output`, on `explained_scale`.
     The folder `plots` gets a page with a beeswarm, and each row's waterfall and LIME weights.
     """
     model = model if isinstance(model, KidneyModel) else load_model(model)
+    model = _facing_outcome(model, positive)
     frame = load(table)
     if plots and len(frame) > limits.MAX_CKD_PLOTS:
         raise InputError(
             f"Plots are drawn for {limits.MAX_CKD_PLOTS} people at most; the table has "
             f"{len(frame):,}. Give a file with only those of interest."
         )
-    typed = model.typed(load(frame, map=map, recode=recode))
-    notes = _notes(model, typed)
-    features = model.features(typed)
+    patients = load(frame, map=map, recode=recode)
+    features = model.features(patients)
+    notes = _notes(model, patients)
     probabilities = model.probabilities(features)
     added: dict[str, Any] = {"risk": probabilities[:, 1]}
-    if len(model.classes_) > 2:
-        added = {"predicted_tier": model.classes_[probabilities.argmax(axis=1)]}
+    if len(model.ranked_classes_) > 2:
+        added = {"predicted_tier": model.ranked_classes_[probabilities.argmax(axis=1)]}
         added |= {
-            f"probability_{c}": p for c, p in zip(model.classes_, probabilities.T, strict=True)
+            f"probability_{c}": p
+            for c, p in zip(model.ranked_classes_, probabilities.T, strict=True)
         }
     log.info("Explaining %s people", f"{len(frame):,}")
     explanation = model.explain_features(features)
@@ -90,29 +106,29 @@ def predict(
         raise InputError(f"The table already has a column '{taken[0]}'. Rename or remove it first.")
     if plots:
         with atomic_folder(plots) as scratch:
-            _draw(model, typed, np.arange(len(frame)), scratch)
+            _draw(model, patients, np.arange(len(frame)), scratch)
     return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
 
 
 def _draw(model: KidneyModel, frame: pd.DataFrame, rows: np.ndarray, folder: Path) -> None:
     """Write a page with a beeswarm, and a waterfall beside LIME's weights for each of `rows`."""
     log.info("Drawing individual explanations")
-    many = model.features(frame.iloc[some_rows(len(frame), _BEESWARM_PEOPLE, model.seed)])
+    many = model.held_out_features(frame.iloc[some_rows(len(frame), _BEESWARM_PEOPLE, model.seed)])
     shap = model.explain_features(many, which=-1).values
     values = pd.DataFrame({name: many[:, block[0]] for name, block in model.blocks().items()})
     order = shap.abs().mean().sort_values(ascending=False).index
     swarm = shap[order].melt(var_name="predictor", value_name="shap")
     swarm["position"] = values[order].rank(pct=True).melt()["value"]
     draw = partial(figures.dots, table=swarm, scale=model.scale(), jitter=0.3)
-    drawn = [Figure("SHAP beeswarm, for the risk or the highest tier", draw)]
+    drawn = [Figure(f"SHAP beeswarm, for the class {model.ranked_classes_[-1]}", draw)]
     parts = [Section("Everyone", figures=drawn, warnings=["This page shows single people."])]
 
-    features = model.features(frame.iloc[rows])
+    features = model.held_out_features(frame.iloc[rows])
     found, weights = model.explain_features(features), model.lime_features(features)
     for at, probabilities in enumerate(model.probabilities(features)):
         who = f"Row {rows[at] + 1}"
         shown = probabilities.argmax() if len(probabilities) > 2 else 1
-        text = f"The probability of {model.classes_[shown]} is {probabilities[shown]:.1%}."
+        text = f"The probability of {model.ranked_classes_[shown]} is {probabilities[shown]:.1%}."
         drawn = person_figures(
             who, found.values.iloc[at], weights.iloc[at], found.base[at], found.scale
         )
@@ -124,7 +140,7 @@ def save_held_out(
     model: KidneyModel, people: pd.DataFrame, risks: pd.DataFrame, folder: StrPath
 ) -> None:
     """Write the held-out risks, a beeswarm, and plots of the lowest, middle and highest risk."""
-    ranked = np.argsort(model.predict_proba(people)[:, -1], kind="stable")
+    ranked = np.argsort(model.probabilities(model.held_out_features(people))[:, -1], kind="stable")
     with atomic_folder(folder) as scratch:
         table = pd.concat([people, risks.add_prefix("held_out_")], axis=1)
         write_table(table, scratch / "predictions.csv")

@@ -1,19 +1,22 @@
 """Find columns that must not be predictors, and those that nearly give the outcome away."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 from sklearn.model_selection import KFold
 
+from qvalidate.ckd import hints
+from qvalidate.ckd.follow_up import is_follow_up
 from qvalidate.cohort.columns import header_key
 
 _IDENTIFIER = re.compile(
     r"(.*_)?(id|eid|mrn|seqn)|(study|patient|subject|person|record|case)_?(id|no|number)"
     r"|hos_name|index|unnamed:_\d+|column_1"
 )
-_FOLLOW_UP = re.compile(r"time(_?to.*|_years?|_months?|_days?)?|.*follow_?up.*|date")
+FOLLOW_UP = "date, follow-up time or outcome"
 
 COLUMN_AUC = 0.9
 # Lower, since which tests were ordered says how the sample was gathered and will not carry over.
@@ -31,11 +34,15 @@ def is_identifier(column: pd.Series) -> bool:
     return len(steps) >= max(80, 0.9 * len(column)) and bool(np.mean(steps == 1) >= 0.9)
 
 
-def leak(column: pd.Series) -> str | None:
-    """Why the column may never be a predictor, if there is a reason."""
-    if is_identifier(column):
-        return "identifier"
-    return "date or follow-up time" if _FOLLOW_UP.fullmatch(header_key(column.name)) else None
+def leaks(frame: pd.DataFrame, at_baseline: Collection[str] = ()) -> dict[str, str]:
+    """The columns that must not be predictors, with the reason, less those that are confirmed."""
+    reasons = {}
+    for name in frame.columns.difference(list(at_baseline), sort=False):
+        if is_identifier(frame[name]):
+            reasons[name] = "identifier"
+        elif is_follow_up(frame[name]):
+            reasons[name] = FOLLOW_UP
+    return reasons
 
 
 def rank_auc(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -85,6 +92,6 @@ def warnings(screening: pd.DataFrame) -> list[str]:
         "people were sampled, so expect worse results elsewhere."
         if name == MISSINGNESS
         else f"Column '{name}' alone nearly gives the outcome away (AUC {auc:.2f}). If it defines "
-        "or follows the outcome, leave it out with --drop."
+        f"or follows the outcome, leave it out with {hints.option('drop', name)}."
         for name, auc in screening.loc[screening["flagged"], ["column", "auc"]].to_numpy()
     ]

@@ -1,9 +1,10 @@
 """What the three estimators share: checked input, SHAP values and LIME."""
 
+import logging
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import limits
 from qvalidate.ckd import leakage
-from qvalidate.ckd.columns import Table, load, respelled, select, typed_predictors
+from qvalidate.ckd.classes import rank_classes
+from qvalidate.ckd.clinical import check_aligned
+from qvalidate.ckd.columns import (
+    Names,
+    Table,
+    as_list,
+    load,
+    respelled,
+    select,
+    typed_predictors,
+)
 from qvalidate.ckd.preparation import Preparation
+from qvalidate.ckd.unseen import spelt_as_known, unseen_problem
 from qvalidate.cohort import Column
-from qvalidate.errors import InputError
+from qvalidate.errors import raise_problems
+
+log = logging.getLogger(__name__)
 
 _REFERENCE_ROWS = 48
 _LIME_SAMPLES = 2000
@@ -83,21 +97,66 @@ def permutation_shap(
 class KidneyModel(ClassifierMixin, BaseEstimator):
     """A classifier that takes the raw table, missing values and text included.
 
-    A subclass gives `probabilities`, `_output`, `_shap` and `scale`, all on prepared features.
+    A subclass gives `_fit`, and `probabilities`, `_output`, `_shap` and `scale` on prepared
+    features. Those follow `ranked_classes_`, in which an outcome comes last.
+    `predict_proba` follows `classes_`, as scikit-learn expects.
     """
 
     seed: int
+    at_baseline: Names
+    positive: object = None
     preparation_: Preparation
     classes_: np.ndarray
+    ranked_classes_: np.ndarray
+    knows_outcome_: bool
+
+    def fit(self, X: Table, y: Any) -> Self:
+        """Fit to the columns of `X`, less those in `left_out_`: identifiers and follow-up.
+
+        Parameters
+        ----------
+        X : table, array or path
+            One row a person. It may hold text and gaps.
+        y : array-like
+            Each person's class. A Series must have the index of a DataFrame `X`.
+
+        Returns
+        -------
+        The fitted model.
+        """
+        check_aligned(X=X, y=y)
+        self._fit(load(X), y)
+        for name, reason in self.left_out_.items():
+            log.warning(
+                "Column '%s' is left out (%s). If it is a baseline measurement, give "
+                "at_baseline=%r.",
+                *(name, reason, name),
+            )
+        return self
+
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """The share of people whose likeliest class is their own."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     def predict_proba(self, X: Table) -> np.ndarray:
         """Each person's probability of each of `classes_`."""
-        return self.probabilities(self.features(X))
+        probabilities = self.probabilities(self.features(X))
+        return probabilities[:, pd.Index(self.ranked_classes_).get_indexer(self.classes_)]
 
     def predict(self, X: Table) -> np.ndarray:
         """Each person's likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def name_classes(self, names: list[str]) -> None:
+        """Give labels to the classes of a model that was fitted to their ranks."""
+        self.classes_ = self.ranked_classes_ = np.array(names)
+
+    def swap_classes(self) -> None:
+        """Make the other of two classes the outcome. Each keeps its probability."""
+        self.ranked_classes_ = self.ranked_classes_[::-1].copy()
+        self._reverse_output()
 
     def explain(self, X: Table) -> Explanation:
         """SHAP values of the risk or, with tiers, of each person's predicted tier."""
@@ -113,14 +172,49 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
 
     def features(self, X: Table) -> np.ndarray:
         """The prepared matrix that the model sees."""
-        table = self.typed(X)
-        return self.preparation_.transform(table)
+        return self.encode(self.typed(X))
+
+    def held_out_features(self, X: Table) -> np.ndarray:
+        """`features` of other rows of the training table, where a rare label is no mistake."""
+        return self.encode(self.read(X))
+
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
+        """The prepared matrix of a table from `read` or `typed`."""
+        return self.preparation_.transform_held_out(table)
 
     def typed(self, X: Table) -> pd.DataFrame:
+        """As `read`, but a label or code that the model never saw is refused."""
+        table = self.read(X)
+        raise_problems(self._unseen_problems(table))
+        return table
+
+    def read(self, X: Table) -> pd.DataFrame:
         """The columns that the model needs, read as they were in `fit`."""
         check_is_fitted(self)
-        frame = respelled(load(X), self.kinds_)
-        return select(frame, [Column(name, kind) for name, kind in self.kinds_.items()])
+        frame = self._needed_columns(load(X))
+        table = select(frame, [Column(name, kind) for name, kind in self.kinds_.items()])
+        for name, known in self._known_labels().items():
+            table[name] = spelt_as_known(frame[name], table[name], known).array
+        return table
+
+    def remarks(self, X: Table) -> dict[str, pd.DataFrame]:
+        """For each thing that weakens a prediction, the cells of which it is true."""
+        imputed, outside = self.preparation_.doubts(self.read(X))
+        return {"imputed": imputed, "outside the training range": outside}
+
+    def _needed_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return respelled(frame, self.kinds_)
+
+    def _known_labels(self) -> dict[str, list[str]]:
+        return self.preparation_.levels_
+
+    def _unseen_problems(self, table: pd.DataFrame) -> list[str]:
+        problems = self.preparation_.unseen_problems(table)
+        for name, codes in self.codes_.items():
+            if len(others := table[name][~table[name].isin(codes)].dropna()):
+                # Under another coding, even the codes that the model knows mean something else.
+                problems.append(unseen_problem(others, codes, recoded=table[name]))
+        return problems
 
     def blocks(self) -> dict[str, np.ndarray]:
         return self.preparation_.blocks()
@@ -166,14 +260,19 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
         return pd.DataFrame({name: values[:, at].sum(axis=1) for name, at in self.blocks().items()})
 
     def _begin_fit(self, frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, np.ndarray]:
-        """Type the predictors, less identifiers and follow-up times, and code the classes."""
+        """Type the predictors, less identifiers and follow-up columns, and rank the classes."""
         limits.check_count("seed", self.seed, 0, limits.MAX_CKD_SEED)
-        if np.shape(y) != (len(frame),) or pd.Series(y).isna().any():
-            raise InputError("y must hold one known class for each row of X.")
-        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        ranked, codes, self.knows_outcome_ = rank_classes(y, len(frame), self.positive)
+        self.ranked_classes_, self.classes_ = ranked, np.sort(ranked)
         self.feature_names_in_ = frame.columns.to_numpy(object)
         self.n_features_in_ = frame.shape[1]
-        table = typed_predictors(frame[[n for n in frame if not leakage.leak(frame[n])]])
+        self.left_out_: dict[str, str] = leakage.leaks(frame, as_list(self.at_baseline))
+        table = typed_predictors(frame.drop(columns=list(self.left_out_)))
+        self.codes_: dict[str, list[int]] = {
+            name: [int(column.min()), int(column.max())]
+            for name, column in table.select_dtypes("number").items()
+            if set(column.dropna().unique()) in ({0, 1}, {1, 2})
+        }
         self.kinds_: dict[str, Any] = {
             name: "attribute" if table[name].dtype == "category" else "number" for name in table
         }
@@ -187,6 +286,12 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
         for block in self.blocks().values():
             rows = np.lexsort(features[:, block].T)[rng.permutation(ranks)]
             self.reference_[:, block] = features[np.ix_(rows, block)]
+
+    def _fit(self, frame: pd.DataFrame, y: Any) -> None:
+        raise NotImplementedError
+
+    def _reverse_output(self) -> None:
+        raise NotImplementedError
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         raise NotImplementedError

@@ -14,16 +14,11 @@ from sklearn.preprocessing import KBinsDiscretizer
 
 from qvalidate.ckd.clinical import ALBUMINURIA, DIPSTICK, RED_CELL_UNIT, RED_CELLS, on_scale
 from qvalidate.ckd.units import red_cells_per_field
-from qvalidate.errors import InputError
+from qvalidate.ckd.unseen import is_unseen, plain_labels, unseen_problem
+from qvalidate.errors import InputError, raise_problems
 
 _LOG_OF_ZERO_AT = 0.01
 _BINS = 5
-
-
-def plain_labels(column: pd.Series) -> np.ndarray:
-    """Each label without case or outer spaces, and "" where it is missing."""
-    codes, labels = pd.factorize(column)
-    return np.array([*(str(label).strip().casefold() for label in labels), ""])[codes]
 
 
 def _moments(values: np.ndarray) -> np.ndarray:
@@ -38,7 +33,7 @@ class Preparation(TransformerMixin, BaseEstimator):
     """Turn a table into a complete matrix: encode, take logs, scale, impute, bin.
 
     Text is one-hot encoded, except ACR bands and dipstick grades, which keep their order. A label
-    that `fit` never saw counts as missing. Red cells per microlitre become cells per field.
+    that `fit` never saw is refused. Red cells per microlitre become cells per field.
 
     imputer: "chained" for chained equations, or "neighbours" for the most frequent category and
         the mean of the five nearest neighbours. Only "neighbours" keeps the training rows.
@@ -87,10 +82,30 @@ class Preparation(TransformerMixin, BaseEstimator):
         return self._add_bins(values)
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
+        raise_problems(self.unseen_problems(X))
+        return self.transform_held_out(X)
+
+    def transform_held_out(self, X: pd.DataFrame) -> np.ndarray:
+        """Prepare other rows of the training table. A label too rare to be seen is imputed."""
         values = self._scale(self._encode(X), X)
-        if np.isnan(values).any():
-            values = self._settle_categories(self.imputer_.transform(self._fill_modes(values)))
+        if (gaps := np.isnan(values)).any():
+            incomplete = gaps.any(axis=1)
+            # The chained imputer takes a short cut if every cell is empty, so one row never is.
+            rows = np.vstack([self._fill_modes(values[incomplete]), np.zeros(values.shape[1])])
+            filled = self._settle_categories(self.imputer_.transform(rows)[:-1])
+            values[gaps] = filled[gaps[incomplete]]
         return self._add_bins(values)
+
+    def unseen_problems(self, X: pd.DataFrame) -> list[str]:
+        """A sentence for each predictor with labels that `fit` never saw."""
+        problems = []
+        for name, levels in self.levels_.items():
+            unseen = is_unseen(X[name], levels)
+            if name in self.scales_:
+                unseen &= np.isnan(on_scale(X[name], self.scales_[name]))
+            if unseen.any():
+                problems.append(unseen_problem(X[name][unseen], levels))
+        return problems
 
     def blocks(self) -> dict[str, np.ndarray]:
         """For each predictor, the positions of the matrix columns made from it."""

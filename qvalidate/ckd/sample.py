@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from qvalidate.ckd import leakage
+from qvalidate.ckd import hints, leakage
 from qvalidate.ckd.clinical import RED_CELL_UNIT
 from qvalidate.ckd.columns import Names, as_list, require_columns, typed_predictors
 from qvalidate.errors import InputError
@@ -23,6 +23,16 @@ class Sample:
     classes: list[str]
     excluded: dict[str, int]
     left_out: pd.DataFrame
+
+    def notes(self) -> list[str]:
+        """A sentence on the columns that were taken for follow-up, if any."""
+        names = self.left_out.loc[self.left_out["reason"] == leakage.FOLLOW_UP, "column"]
+        if names.empty:
+            return []
+        return [
+            f"Left out as dates, follow-up times or outcomes: {', '.join(names)}. To use one that "
+            "is known at baseline, give --at-baseline COL."
+        ]
 
 
 def require_each_class(y: np.ndarray, classes: int, needed: int, reason: str) -> None:
@@ -50,10 +60,14 @@ def draw_sample(
     predictor: Names = None,
     drop: Names = None,
     roles: Sequence[str] = (),
+    at_baseline: Names = None,
 ) -> Sample:
-    """`predictor` limits the predictors, `drop` removes some, and `roles` have another use."""
+    """`predictor` limits the predictors, `drop` removes some, and `roles` have another use.
+
+    `at_baseline` confirms columns that look like follow-up or identifiers.
+    """
     chosen, dropped = as_list(predictor), as_list(drop)
-    require_columns(frame, [*chosen, *dropped, *roles])
+    require_columns(frame, [*chosen, *dropped, *roles, *as_list(at_baseline)])
     if target in chosen:
         raise InputError(f"Column '{target}' is the target, so it cannot be a predictor.")
     repeats = _duplicates(frame)
@@ -66,15 +80,16 @@ def draw_sample(
             "person, or the same person would be both trained and tested on."
         )
 
-    reasons = {}
+    reasons, leaks = {}, leakage.leaks(frame, as_list(at_baseline))
     for name in frame.columns.drop([target, *roles]):
         if name in dropped or (chosen and name not in chosen):
             reasons[name] = "not chosen"
-        elif reason := leakage.leak(frame[name]):
+        elif reason := leaks.get(name):
             if name in chosen:
                 raise InputError(
                     f"Column '{name}' may leak the outcome ({reason}). If it is "
-                    f"known at baseline and is no identifier, rename it with --map NAME={name}."
+                    f"known at baseline and is no identifier, confirm it with "
+                    f"{hints.option('at-baseline', name)}."
                 )
             reasons[name] = reason
         elif frame[name].nunique() < 2 and name != RED_CELL_UNIT:

@@ -9,10 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import __version__
 from qvalidate.ckd.model import KidneyModel
+from qvalidate.ckd.upgrade import from_format_1
 from qvalidate.errors import InputError
-from qvalidate.output import StrPath, atomic_file
+from qvalidate.output import StrPath, atomic_file, expanded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "qvalidate.json"
 _MAX_UNPACKED_BYTES = 2 << 30
 
@@ -50,8 +51,9 @@ def save_model(model: KidneyModel, path: StrPath) -> None:
             archive.writestr(_HEADER, json.dumps(header))
 
 
-def _check_header(path: StrPath) -> None:
-    if not Path(path).is_file():
+def _checked_format(path: Path) -> int:
+    """The file's format_version, if this installation can read it."""
+    if not path.is_file():
         raise InputError(f"{path} is not a file. Give the file that --save-model wrote.")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -72,11 +74,13 @@ def _check_header(path: StrPath) -> None:
             f"{path} was fitted with scikit-learn {header['scikit-learn']}, and another release "
             "may predict differently from it. Install that release, or fit the model again."
         )
+    return header["format_version"]
 
 
 def load_model(path: StrPath) -> KidneyModel:
     """Read a model that `save_model` wrote. A file that names any other type is refused."""
-    _check_header(path)
+    path = expanded(path)
+    format_version = _checked_format(path)
     import skops.io
     from skops.io.exceptions import UntrustedTypesFoundException
 
@@ -88,4 +92,6 @@ def load_model(path: StrPath) -> KidneyModel:
         raise InputError(f"{path} is damaged. Copy it again, or fit the model again.") from error
     if not isinstance(model, KidneyModel):
         raise InputError(f"{path} does not hold a kidney model.")
+    if format_version == 1:
+        from_format_1(model)
     return model

@@ -1,20 +1,24 @@
 """Bring laboratory values to one unit and into their plausible range."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from qvalidate.ckd import hints
 from qvalidate.ckd.clinical import CREATININE_UMOL_PER_MG_DL, RED_CELL_UNIT, egfr_2021
-from qvalidate.ckd.columns import select
+from qvalidate.ckd.columns import labels, respelled, select
 from qvalidate.cohort import Column
+from qvalidate.cohort.columns import header_key
 from qvalidate.errors import InputError
 
 _RED_CELL_DIVISORS = {"hp": 1, "hpf": 1, "ul": 10, "\N{GREEK SMALL LETTER MU}l": 10}
 
 # More than this share outside the plausible range is a wrong unit, not a few wrong entries.
 _WRONG_UNIT_SHARE = 0.2
+# Among a few new patients, a share alone says nothing about the unit.
+_WRONG_UNIT_PATIENTS = 10
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,14 @@ _MEASURES = {
 
 def red_cells_per_field(counts: np.ndarray, units: pd.Series) -> np.ndarray:
     """Red cells per high-power field. A count above 0 with no unit is missing."""
-    labels = units.astype("string").str.casefold().str.strip(" /")
-    divisors = labels.map(_RED_CELL_DIVISORS).to_numpy(float, na_value=np.nan)
-    if (np.isnan(divisors) & labels.notna()).any():
-        raise InputError(f"Column '{RED_CELL_UNIT}' must hold 'HP' or 'µL'. Recode the others.")
+    written = units.astype("string").str.casefold().str.strip(" /")
+    divisors = written.map(_RED_CELL_DIVISORS).to_numpy(float, na_value=np.nan)
+    if (unknown := np.isnan(divisors) & written.notna().to_numpy()).any():
+        raise InputError(
+            f"Column '{RED_CELL_UNIT}' must hold 'HP' or 'µL', but holds "
+            f"{hints.counted(units[unknown])}. Say which each is with "
+            f"{hints.recode(units[unknown], 'UNIT')}."
+        )
     return np.where(counts == 0, 0, counts / divisors)
 
 
@@ -64,19 +72,77 @@ _NAMES = {spelling: name for name in _MEASURES for spelling in _spellings(name)}
 
 def measure_name(column: str) -> str:
     """The name that `harmonise` gives this column."""
-    return _NAMES.get(column.casefold(), column)
+    return _NAMES.get(header_key(column), column)
 
 
-def _plausible(name: str, column: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _is_implausible(measure: _Measure, values: np.ndarray) -> np.ndarray:
+    return (values < measure.low) | (values > measure.high)
+
+
+def _unit_options(column: str, other_than: str | None = None) -> str:
+    name = measure_name(column)
+    units = [u for u in (_MEASURES[name].unit, *_MEASURES[name].conversions) if u != other_than]
+    return " or ".join(hints.option("map", f"{name}_{unit}={column}") for unit in units)
+
+
+def _check_column_unit(column: str, values: np.ndarray, fewest: int = 1) -> None:
+    name = measure_name(column)
     measure = _MEASURES[name]
-    outside = (values < measure.low) | (values > measure.high)
-    if outside.sum() > _WRONG_UNIT_SHARE * np.count_nonzero(~np.isnan(values)):
+    outside = _is_implausible(measure, values).sum()
+    if outside >= fewest and outside > _WRONG_UNIT_SHARE * np.count_nonzero(~np.isnan(values)):
+        others = _unit_options(column, other_than=_spellings(name)[header_key(column)])
         raise InputError(
-            f"Many values of column '{column}' are outside the plausible range of {name}, "
-            f"{measure.low:g} to {measure.high:g} as {name}_{measure.unit}. Check them, or give "
-            f"the column the name with its unit: {', '.join(list(_spellings(name))[1:])}."
+            f"{outside:,} values of column '{column}' are outside the plausible range of {name}, "
+            f"{measure.low:g} to {measure.high:g} as {name}_{measure.unit}. Correct or empty them"
+            + (f", or name their unit with {others}." if others else ".")
         )
-    return values.clip(measure.low, measure.high), outside
+
+
+def _check_patients_unit(column: str, values: np.ndarray) -> None:
+    """Refuse even one value that only another unit would explain, unless its unit is named."""
+    _check_column_unit(column, values, _WRONG_UNIT_PATIENTS)
+    if (measure := _MEASURES.get(header_key(column))) is None:
+        return
+    for convert in measure.conversions.values():
+        doubtful = _is_implausible(measure, values) & ~_is_implausible(measure, convert(values))
+        if doubtful.any():
+            raise InputError(
+                f"Column '{column}' is implausible as {measure.unit}, but not in another unit, in "
+                f"{doubtful.sum():,} of its rows (the first is row {doubtful.argmax() + 1:,}). "
+                f"Correct it, or name its unit with {_unit_options(column)}."
+            )
+
+
+def _in_one_unit(
+    frame: pd.DataFrame, known: list[str], check: Callable[[str, np.ndarray], None]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    typed = select(frame, [Column(column, "number") for column in known]) if known else frame
+    merged: dict[str, np.ndarray] = {}
+    moved: dict[str, np.ndarray] = {}
+    for column in known:
+        name = measure_name(column)
+        measure = _MEASURES[name]
+        convert = measure.conversions.get(_spellings(name)[header_key(column)], np.asarray)
+        values = convert(typed[column].to_numpy())
+        check(column, values)
+        earlier = merged.get(name, np.full(len(frame), np.nan))
+        outside = _is_implausible(measure, values)
+        moved[name] = moved.get(name, False) | (outside & np.isnan(earlier))
+        merged[name] = np.where(np.isnan(earlier), values.clip(measure.low, measure.high), earlier)
+    result = pd.concat([frame.drop(columns=known), pd.DataFrame(merged, frame.index)], axis=1)
+    return result, pd.DataFrame(moved, frame.index)
+
+
+def _with_egfr(frame: pd.DataFrame) -> pd.DataFrame:
+    """Compute each missing eGFR, if the table has creatinine, age and sex."""
+    sex = next((column for column in frame if header_key(column) == "sex"), None)
+    if sex is None or not {"creatinine", "age"} <= set(frame):
+        return frame
+    egfr = np.array(frame["egfr"]) if "egfr" in frame else np.full(len(frame), np.nan)
+    if (wanted := np.isnan(egfr) & frame["creatinine"].notna().to_numpy()).any():
+        rows = frame[wanted]
+        egfr[wanted] = egfr_2021(rows["creatinine"], rows["age"], labels(rows, sex))
+    return frame.assign(egfr=egfr.clip(_MEASURES["egfr"].low, _MEASURES["egfr"].high))
 
 
 def harmonise(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -86,22 +152,26 @@ def harmonise(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     measure, the first with a value is used. An implausible value moves to the nearest plausible
     one. A missing eGFR is computed from creatinine, age and sex where the table has them.
     """
-    known = [column for column in frame if str(column).casefold() in _NAMES]
-    typed = select(frame, [Column(column, "number") for column in known]) if known else frame
-    merged: dict[str, np.ndarray] = {}
-    moved: dict[str, np.ndarray] = {}
-    for column in known:
-        name = measure_name(column)
-        convert = _MEASURES[name].conversions.get(_spellings(name)[column.casefold()], np.asarray)
-        values, outside = _plausible(name, column, convert(typed[column].to_numpy()))
-        earlier = merged.get(name, np.full(len(frame), np.nan))
-        moved[name] = moved.get(name, False) | (outside & np.isnan(earlier))
-        merged[name] = np.where(np.isnan(earlier), values, earlier)
-    result = pd.concat([frame.drop(columns=known), pd.DataFrame(merged, frame.index)], axis=1)
-    if {"creatinine", "age", "sex"} <= set(result):
-        given = result["egfr"].to_numpy() if "egfr" in result else np.full(len(frame), np.nan)
-        wanted = np.isnan(given) & result["creatinine"].notna().to_numpy()
-        rows, egfr = result[wanted], given.copy()
-        egfr[wanted] = egfr_2021(rows["creatinine"], rows["age"], rows["sex"])
-        result["egfr"] = egfr.clip(_MEASURES["egfr"].low, _MEASURES["egfr"].high)
-    return result, pd.DataFrame(moved, frame.index)
+    known = [column for column in frame if header_key(column) in _NAMES]
+    result, moved = _in_one_unit(frame, known, _check_column_unit)
+    return _with_egfr(result), moved
+
+
+def harmonise_patients(
+    frame: pd.DataFrame, needed: Collection[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """As `harmonise`, for the columns that a fitted model needs, and judging each row alone."""
+
+    def columns_of(table: pd.DataFrame, names: Collection[str]) -> list[str]:
+        return [column for column in table if _NAMES.get(header_key(column)) in names]
+
+    frame = respelled(frame, needed)
+    frame, moved = _in_one_unit(frame, columns_of(frame, needed), _check_patients_unit)
+    if "egfr" not in needed:
+        return frame, moved
+    lacking = frame["egfr"].isna().to_numpy() if "egfr" in frame else np.ones(len(frame), bool)
+    # Those who have an eGFR make no use of its inputs, whatever those hold.
+    inputs = columns_of(frame, {"creatinine", "age"} - set(needed))
+    frame = frame.assign(**{column: frame[column].where(lacking) for column in inputs})
+    frame, also_moved = _in_one_unit(frame, inputs, _check_patients_unit)
+    return _with_egfr(frame), pd.concat([moved, also_moved], axis=1)

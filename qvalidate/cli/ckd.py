@@ -10,7 +10,7 @@ import typer
 from qvalidate.cli import options
 from qvalidate.cli.progress import show_progress
 from qvalidate.errors import InputError
-from qvalidate.output import check_file, check_folder
+from qvalidate.output import check_file, check_folder, expanded
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +43,9 @@ Individuals = Annotated[
 Positive = Annotated[str | None, _option("LABEL", "The target's value for having the outcome.")]
 Predictor = Annotated[Texts, _option("COL", "Use only these predictors. Can repeat.")]
 Drop = Annotated[Texts, _option("COL", "Do not use this column as a predictor. Can repeat.")]
+AtBaseline = Annotated[
+    Texts, _option("COL", "Confirm a predictor that looks like follow-up. Can repeat.")
+]
 By = Annotated[Texts, _option("COL", "Subgroups; A:B is an intersection. Can repeat.")]
 Band = Annotated[Texts, _option("COL=CUTS", "Cut a --by column into bands: age=50,70.")]
 Reference = Annotated[Texts, _option("COL=LEVEL", "The group that others are compared with.")]
@@ -53,7 +56,7 @@ Jobs = Annotated[int | None, _option("N", "Processes.  [default: the cores, up t
 
 
 def _check_apart(places: dict[str, Path | None]) -> None:
-    given = [(option, Path(path).resolve()) for option, path in places.items() if path]
+    given = [(option, expanded(path).resolve()) for option, path in places.items() if path]
     for (first, a), (second, b) in combinations(given, 2):
         if a.is_relative_to(b) or b.is_relative_to(a):
             raise InputError(
@@ -111,6 +114,7 @@ def detect(
     full: Annotated[bool, _flag("--full", "Search every model's whole grid.")] = False,
     predictor: Predictor = None,
     drop: Drop = None,
+    at_baseline: AtBaseline = None,
     by: By = None,
     band: Band = None,
     reference: Reference = None,
@@ -150,6 +154,7 @@ def stratify(
     full: Annotated[bool, _flag("--full", "100 trials and 30 repeats.")] = False,
     predictor: Predictor = None,
     drop: Drop = None,
+    at_baseline: AtBaseline = None,
     by: By = None,
     band: Band = None,
     reference: Reference = None,
@@ -192,6 +197,7 @@ def progression(
     class_weight: Annotated[float, _option("W", "The weight of those with the outcome.")] = 1.0,
     predictor: Predictor = None,
     drop: Drop = None,
+    at_baseline: AtBaseline = None,
     by: By = None,
     band: Band = None,
     reference: Reference = None,
@@ -215,6 +221,9 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A file written by --save-model.")],
     table: Annotated[Path, typer.Argument(metavar="FILE", help="New patients, one a row.")],
     out: Annotated[Path, _option("FILE", "A .csv, .tsv (or .gz) or .parquet file.")],
+    positive: Annotated[
+        str | None, _option("LABEL", "The class whose risk to give.  [default: the outcome]")
+    ] = None,
     lime: Annotated[bool, _flag("--lime", "Add LIME's weights beside the SHAP values.")] = False,
     plots: Annotated[Path | None, _option("DIR", "Draw each patient's explanation here.")] = None,
     map: options.Map = None,
@@ -233,7 +242,9 @@ def predict(
         fitted = ckd.load_model(model)
         patients = ExtendedTable(table, out, [model], sheet=sheet, encoding=encoding)
         frame = patients.frame
-        predictions = ckd.predict(fitted, frame, lime=lime, plots=plots, map=map, recode=recode)
+        predictions = ckd.predict(
+            fitted, frame, positive=positive, lime=lime, plots=plots, map=map, recode=recode
+        )
         patients.write(predictions.iloc[:, frame.shape[1] :])
     noted = (predictions["prediction_note"] != "").sum()
     print(f"Wrote {out}: {len(predictions):,} people, {noted:,} with a prediction_note")

@@ -111,8 +111,8 @@ def test_only_strategies_that_see_the_group_are_calibrated_in_it(name, strategie
 
 
 @pytest.mark.parametrize("name", ["per_group", "shared_layers", "recalibrated"])
-def test_a_small_or_unknown_group_gets_the_pooled_network(name, strategies, unequal):
-    table = unequal[0][:3].assign(group=["few", "never seen", None])
+def test_a_small_or_missing_group_gets_the_pooled_network(name, strategies, unequal):
+    table = unequal[0][:3].assign(group=["few", "FEW", None])
     pooled = strategies["pooled"].predict_proba(table.drop(columns="group"))
     np.testing.assert_allclose(strategies[name].predict_proba(table), pooled)
 
@@ -152,7 +152,7 @@ def with_header(path, **changes):
 @pytest.mark.parametrize(
     ("content", "header", "cause"),
     [
-        ({}, {"format_version": 2}, "format_version 2"),
+        ({}, {"format_version": 3}, "format_version 3"),
         ({}, {"scikit-learn": "0.1.0"}, "fit the model again"),
         ({}, {}, "does not hold a kidney model"),
         ({"step": json.dumps}, {}, "objects that no qvalidate model has"),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qvalidate import ckd
+from qvalidate import InputError, ckd
 
 pytestmark = pytest.mark.needs("sklearn", "xgboost", "lightgbm", "shap", "lime", "skops")
 
@@ -31,3 +31,19 @@ def test_a_stored_model_predicts_and_explains_the_same(name, tmp_path):
         pd.testing.assert_frame_equal(found[list(expected)], expected, atol=1e-5)
     assert repr(model).startswith(type(model).__name__)
     assert np.isfinite(model.lime(people[:1])).all(axis=None)
+
+
+def test_a_stored_model_of_ckd_and_notckd_gives_the_risk_of_ckd():
+    model, people, before = stored("detector-ckd-notckd")
+    assert list(model.classes_) == ["ckd", "notckd"]
+    np.testing.assert_allclose(model.predict_proba(people)[:, 1], before["risk"], atol=1e-6)
+    found = ckd.predict(model, people)
+    np.testing.assert_allclose(found["risk"], 1 - before["risk"], atol=1e-6)
+    np.testing.assert_allclose(found["shap_egfr"], -before["shap_egfr"], atol=1e-6)
+
+
+def test_a_stored_network_notes_a_small_group_and_refuses_a_misspelt_one():
+    model, people, _ = stored("progression")
+    assert "pooled" in ckd.predict(model, people)["prediction_note"][2]
+    with pytest.raises(InputError, match="never saw: 'Whte'"):
+        model.predict_proba(people.assign(race="Whte"))

@@ -1,6 +1,6 @@
 """A tuned, recalibrated classifier for a binary outcome."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ from sklearn.isotonic import IsotonicRegression
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
-from qvalidate.ckd.columns import Table, check_choice, load
+from qvalidate.ckd import hints
+from qvalidate.ckd.columns import Names, as_list, check_choice, require_columns
 from qvalidate.ckd.detection import classifiers
 from qvalidate.ckd.detection.recalibration import platt
 from qvalidate.ckd.detection.search import oversample, search, with_smote
@@ -29,10 +30,13 @@ class Detector(KidneyModel):
     calibration: platt, isotonic or none; fitted to the search's held-out predictions.
     ranges: the settings to search, tawam or the more cautious uci.
     candidates: how many settings to fit, each at every tree count; None for the whole grid.
+    positive: the label of the outcome, if it is not one such as 1, yes or ckd.
+    at_baseline: columns to keep as predictors, though they look like follow-up or identifiers.
 
     After `fit`, `best_params_` and `best_score_` hold the chosen settings and their mean AUC.
     """
 
+    @hints.refuses_unknown_keywords()
     def __init__(
         self,
         model: str = "xgboost",
@@ -42,6 +46,8 @@ class Detector(KidneyModel):
         ranges: str = "tawam",
         candidates: int | None = 6,
         folds: int = 5,
+        positive: object = None,
+        at_baseline: Names = None,
         seed: int = 1,
     ) -> None:
         self.model = model
@@ -50,6 +56,8 @@ class Detector(KidneyModel):
         self.ranges = ranges
         self.candidates = candidates
         self.folds = folds
+        self.positive = positive
+        self.at_baseline = at_baseline
         self.seed = seed
 
     def check_settings(self) -> None:
@@ -60,9 +68,8 @@ class Detector(KidneyModel):
         if self.candidates is not None:
             limits.check_count("candidates", self.candidates, 1, limits.MAX_CKD_TRIALS)
 
-    def fit(self, X: Table, y: Any) -> Self:
-        fit_together([self], load(X), y)
-        return self
+    def _fit(self, frame: pd.DataFrame, y: Any) -> None:
+        fit_together([self], frame, y)
 
     def uncalibrated_risk(self, features: np.ndarray) -> np.ndarray:
         output = classifiers.raw_output(self.model, self.classifier_, features)
@@ -95,6 +102,12 @@ class Detector(KidneyModel):
         output = classifiers.raw_output(self.model, self.classifier_, features)
         return (self.line_[0] + self.line_[1] * output)[:, None]
 
+    def _reverse_output(self) -> None:
+        total = 1.0 if self.scale().startswith("probability") else 0.0
+        self.line_ = (total - self.line_[0], -self.line_[1])
+        if self.calibration == "isotonic":
+            self.curve_ = np.array([[total], [1]]) - self.curve_[:, ::-1]
+
     def _shap(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.model in ("logistic", "naive_bayes"):
             return super()._shap(features)
@@ -112,6 +125,7 @@ def fit_together(detectors: list[Detector], frame: pd.DataFrame, y: Any) -> None
     first = detectors[0]
     for detector in detectors:
         detector.check_settings()
+    require_columns(frame, as_list(first.at_baseline))
     table, codes = first._begin_fit(frame, y)
     if len(first.classes_) != 2:
         raise InputError(f"y must hold two classes; it has {len(first.classes_)}.")

@@ -14,7 +14,7 @@ from qvalidate.ckd.columns import Names, Table, as_list, binary_target
 from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.detection.classifiers import MODELS
 from qvalidate.ckd.detection.estimator import Detector, fit_together
-from qvalidate.ckd.evaluation import Options, combine, evaluate, subgroups
+from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
 from qvalidate.ckd.explanations import explain_groups
 from qvalidate.ckd.sample import Sample, draw_sample, require_each_class
 from qvalidate.ckd.study import Study
@@ -31,7 +31,7 @@ def _outer_fold(
     """The held-out people's risks, and the settings chosen without them."""
     fitted = {name: clone(detector) for name, detector in detectors.items()}
     fit_together(list(fitted.values()), sample.predictors.iloc[train], sample.y[train])
-    features = next(iter(fitted.values())).features(sample.predictors.iloc[test])
+    features = next(iter(fitted.values())).held_out_features(sample.predictors.iloc[test])
     risks = {name: detector.uncalibrated_risk(features) for name, detector in fitted.items()}
     risks |= {
         f"{name}_{detector.calibration}": detector.probabilities(features)[:, 1]
@@ -56,6 +56,7 @@ def _stability(choices: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "setting", "commonest", "share", "choices"])
 
 
+@study_keywords
 def detect(
     table: Table = None,
     target: str | None = None,
@@ -99,7 +100,11 @@ def detect(
     frame = options.read(synthetic.detection() if table is None else table, target)
     assert target is not None
     outcome = binary_target(frame, target, positive)
-    sample = draw_sample(frame, target, outcome, options.predictor, options.drop)
+    sample = draw_sample(
+        frame, target, outcome, options.predictor, options.drop, at_baseline=options.at_baseline
+    )
+    for detector in detectors.values():
+        detector.set_params(at_baseline=list(sample.predictors))
     needed = max(outer_folds, int(np.ceil(max(inner_folds, 4) * outer_folds / (outer_folds - 1))))
     require_each_class(sample.y, 2, needed, f"{outer_folds} by {inner_folds} cross-validation")
     subgroups(sample.frame, options)
@@ -113,7 +118,7 @@ def detect(
     best = choices.groupby("model", sort=False)["inner_auc"].mean().round(12).idxmax()
     log.info("Fitting %s to everyone, and explaining it", best)
     final = detectors[best].fit(sample.predictors, sample.y)
-    final.classes_ = np.array(sample.classes)
+    final.name_classes(sample.classes)
     screening = leakage.screen(sample.predictors, sample.y)
     tables = {
         "columns_left_out": sample.left_out,
@@ -136,5 +141,5 @@ def detect(
         "audited": best if calibration == "none" else f"{best}_{calibration}",
         "model_settings": final.best_params_,
     }
-    result = combine([result], table, settings, leakage.warnings(screening))
+    result = combine([result], table, settings, [*sample.notes(), *leakage.warnings(screening)])
     return Study(result, tables, final, sample.frame, risks)

@@ -1,8 +1,10 @@
 """A progression model under one of six strategies towards group."""
 
+import logging
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,17 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
-from qvalidate.ckd.columns import Table, check_choice, labels, load, require_columns
+from qvalidate.ckd import hints
+from qvalidate.ckd.columns import Names, Table, as_list, check_choice, labels, load, require_columns
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.networks.network import Network, correction, split_rows, train
-from qvalidate.ckd.preparation import Preparation, plain_labels
+from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
-from qvalidate.ckd.units import harmonise
+from qvalidate.ckd.units import harmonise, harmonise_patients, measure_name
+from qvalidate.ckd.unseen import is_unseen, plain_labels, unseen_problem
 from qvalidate.errors import InputError
+
+log = logging.getLogger(__name__)
 
 STRATEGIES = ("pooled", "per_group", "shared_layers", "group_predictor", "recalibrated", "logistic")
 BLIND = ("pooled", "logistic")
@@ -36,13 +42,19 @@ class ProgressionModel(KidneyModel):
         and slope each); or logistic (regression on eGFR and UACR alone).
     group, source: columns of X. Numbers are scaled within each source.
     oversample, class_weight: as in the study; either inflates the risks.
+    positive: the label of the outcome, if it is not one such as 1, yes or ckd.
+    at_baseline: columns to keep as predictors, though they look like follow-up or identifiers.
 
-    After `fit`, `groups_` lists the groups large enough for a model of their own.
+    After `fit`, `groups_` lists the groups large enough for a model of their own. The others,
+    and people whose group is missing, get the pooled network. A new label is refused.
     """
 
     groups_: list[str]
     networks_: list[Network]
+    # The groups and sources that were too small to stand alone. Format 1 did not record them.
+    small_levels_: dict[str, list[str]] | None
 
+    @hints.refuses_unknown_keywords()
     def __init__(
         self,
         strategy: str = "pooled",
@@ -52,6 +64,8 @@ class ProgressionModel(KidneyModel):
         epochs: int = 100,
         oversample: bool = False,
         class_weight: float = 1.0,
+        positive: object = None,
+        at_baseline: Names = None,
         seed: int = 42,
     ) -> None:
         self.strategy = strategy
@@ -60,6 +74,8 @@ class ProgressionModel(KidneyModel):
         self.epochs = epochs
         self.oversample = oversample
         self.class_weight = class_weight
+        self.positive = positive
+        self.at_baseline = at_baseline
         self.seed = seed
 
     def check_settings(self) -> None:
@@ -70,17 +86,56 @@ class ProgressionModel(KidneyModel):
         if self.group is None and self.strategy not in BLIND:
             raise InputError(f"The {self.strategy} strategy needs group, the name of a column.")
 
-    def fit(self, X: Table, y: Any) -> Self:
-        fit_together([self], load(X), y)
-        return self
+    def _fit(self, frame: pd.DataFrame, y: Any) -> None:
+        fit_together([self], frame, y)
 
-    def typed(self, X: Table) -> pd.DataFrame:
-        return super().typed(harmonise(load(X))[0])
-
-    def features(self, X: Table) -> np.ndarray:
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
         """The prepared matrix and, unless the strategy is blind, the position of each group."""
-        table = self.typed(X)
-        return self._with_group(self.preparation_.transform(table), table)
+        return self._with_group(super().encode(table), table)
+
+    def remarks(self, X: Table) -> dict[str, pd.DataFrame]:
+        table = self.read(X)
+        pooled = {
+            name: ~np.isin(plain_labels(table[name]), large)
+            for name, large in self._large_levels().items()
+        }
+        return super().remarks(X) | {
+            "implausible, so moved": harmonise_patients(load(X), self.kinds_)[1],
+            "pooled, being small or missing": pd.DataFrame(pooled, table.index),
+        }
+
+    def _needed_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return harmonise_patients(frame, self.kinds_)[0]
+
+    def _large_levels(self) -> dict[str, list[str]]:
+        """The sources that have their own scaling, and the groups that have their own network."""
+        levels = {}
+        if self.source is not None:
+            levels[self.source] = [name for name in self.preparation_.moments_ if name]
+        return levels if self.strategy in BLIND else levels | {str(self.group): self.groups_}
+
+    def _known_labels(self) -> dict[str, list[str]]:
+        small = self.small_levels_ or {}
+        return super()._known_labels() | {
+            name: [*large, *small.get(name, [])] for name, large in self._large_levels().items()
+        }
+
+    def _unseen_problems(self, table: pd.DataFrame) -> list[str]:
+        problems = super()._unseen_problems(table)
+        for name in self._large_levels():
+            known = self._known_labels()[name]
+            unseen = table[name][is_unseen(table[name], known)]
+            if self.small_levels_ is None and len(unseen):
+                unseen = _misspelt(unseen, known)
+            if len(unseen):
+                problems.append(unseen_problem(unseen, known, if_empty="it is pooled"))
+        return problems
+
+    def _reverse_output(self) -> None:
+        self.networks_ = [
+            Network([*one.weights[:-1], -one.weights[-1]], [*one.biases[:-1], -one.biases[-1]])
+            for one in self.networks_
+        ]
 
     def blocks(self) -> dict[str, np.ndarray]:
         blocks = super().blocks()
@@ -165,6 +220,18 @@ class ProgressionModel(KidneyModel):
         return Network([*shared.weights[:-1], last], [*shared.biases[:-1], bias])
 
 
+def _misspelt(values: pd.Series, known: list[str]) -> pd.Series:
+    """Those that are nearly a known label. The rest may be small levels that went unrecorded."""
+    near = [x for x in values.unique() if get_close_matches(x.casefold(), known, cutoff=0.75)]
+    if not near:
+        log.warning(
+            "Column '%s' has labels that are pooled: %s. This model's file does not say whether "
+            "it saw them; fit it again to have them checked.",
+            *(values.name, hints.counted(values)),
+        )
+    return values[values.isin(near)]
+
+
 def _large_groups(groups: np.ndarray, y: np.ndarray) -> list[str]:
     counts = pd.crosstab(groups, y).drop(index="", errors="ignore")
     large = (counts.sum(axis=1) >= MIN_GROUP) & (counts.min(axis=1) >= MIN_GROUP_EVENTS)
@@ -177,7 +244,7 @@ def fit_together(models: list[ProgressionModel], frame: pd.DataFrame, y: Any) ->
     first = models[0]
     roles = [name for name in (first.group, first.source) if name is not None]
     sources = [name for name in roles if name == first.source]
-    require_columns(frame, roles)
+    require_columns(frame, [*roles, *map(measure_name, as_list(first.at_baseline))])
     logged = ["uacr", *BIOMARKERS]
 
     @cache
@@ -208,4 +275,8 @@ def fit_together(models: list[ProgressionModel], frame: pd.DataFrame, y: Any) ->
             model.preparation_, features = prepared(predictors)
             features = model._with_group(features, table)
             model.networks_ = model._fit_networks(features, codes, pooled)
+        model.small_levels_ = {
+            name: sorted(set(plain_labels(table[name]).tolist()) - {"", *large})
+            for name, large in model._large_levels().items()
+        }
         model._keep_reference(features)

@@ -23,7 +23,7 @@ from qvalidate.ckd.columns import (
 )
 from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.endpoint import progression_endpoint
-from qvalidate.ckd.evaluation import Options, combine, evaluate, subgroups
+from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
 from qvalidate.ckd.explanations import explain_groups
 from qvalidate.ckd.networks.estimator import (
     BIOMARKERS,
@@ -59,7 +59,10 @@ def _fold(
 ) -> pd.DataFrame:
     fitted = [clone(model) for model in models]
     fit_together(fitted, table.iloc[train], y[train])
-    risks = {model.strategy: model.predict_proba(table.iloc[test])[:, 1] for model in fitted}
+    risks = {
+        model.strategy: model.probabilities(model.held_out_features(table.iloc[test]))[:, 1]
+        for model in fitted
+    }
     return pd.DataFrame(risks, index=test)
 
 
@@ -97,6 +100,7 @@ def _with_endpoint(
     return frame.assign(**{target: found["progression"].to_numpy()}), reasons
 
 
+@study_keywords
 def progression(
     table: Table = None,
     target: str | None = None,
@@ -147,7 +151,10 @@ def progression(
     chosen = [n for n in chosen or known if n not in (*absent, *BIOMARKERS)]
     require_columns(frame, FLOOR)
     outcome = binary_target(frame, target, positive)
-    sample = draw_sample(frame, target, outcome, chosen, drop, [*roles, *markers])
+    confirmed = [measure_name(name) for name in as_list(options.at_baseline)]
+    sample = draw_sample(frame, target, outcome, chosen, drop, [*roles, *markers], confirmed)
+    for model in models:
+        model.set_params(at_baseline=list(sample.predictors))
     if any(name not in sample.predictors for name in FLOOR):
         raise InputError(
             "egfr and uacr must be among the predictors: the logistic floor uses them."
@@ -178,7 +185,7 @@ def progression(
 
     log.info("Fitting the %s strategy to everyone, and explaining it", strategy)
     final = models[STRATEGIES.index(strategy)].fit(columns, sample.y)
-    final.classes_ = np.array(sample.classes)
+    final.name_classes(sample.classes)
     tables |= {
         "columns_left_out": sample.left_out,
         "leakage": screening,

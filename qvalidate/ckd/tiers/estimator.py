@@ -1,7 +1,7 @@
 """Tuned XGBoost for ordered tiers."""
 
 import re
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from scipy.special import log_softmax, softmax
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
-from qvalidate.ckd.columns import Table, check_choice, load
+from qvalidate.ckd import hints
+from qvalidate.ckd.columns import Names, as_list, check_choice, require_columns
 from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel, tree_explainer, tree_shap
 from qvalidate.ckd.preparation import Preparation
@@ -57,18 +58,27 @@ class Stratifier(KidneyModel):
     """XGBoost for three or more tiers, tuned for macro-F1 by cross-validation.
 
     search: tpe, grid, random or evolutionary.
+    at_baseline: columns to keep as predictors, though they look like follow-up or identifiers.
 
     After `fit`, `best_params_` and `best_score_` hold the choice, and `history_` every trial.
     Probabilities are recalibrated by temperature scaling, which changes no predicted tier.
     The fitted imputer holds the training rows.
     """
 
+    @hints.refuses_unknown_keywords()
     def __init__(
-        self, search: str = "tpe", *, trials: int = 20, folds: int = 3, seed: int = 1
+        self,
+        search: str = "tpe",
+        *,
+        trials: int = 20,
+        folds: int = 3,
+        at_baseline: Names = None,
+        seed: int = 1,
     ) -> None:
         self.search = search
         self.trials = trials
         self.folds = folds
+        self.at_baseline = at_baseline
         self.seed = seed
 
     def check_settings(self, rows: int) -> None:
@@ -81,8 +91,8 @@ class Stratifier(KidneyModel):
                 f"has {rows:,}. Draw a sample."
             )
 
-    def fit(self, X: Table, y: Any) -> Self:
-        frame = load(X)
+    def _fit(self, frame: pd.DataFrame, y: Any) -> None:
+        require_columns(frame, as_list(self.at_baseline))
         self.check_settings(len(frame))
         table, codes = self._begin_fit(frame, y)
         if not 3 <= len(self.classes_) <= limits.MAX_CKD_TIERS:
@@ -100,7 +110,6 @@ class Stratifier(KidneyModel):
         self.best_params_, self.best_score_ = tuning.settings, tuning.score
         self.trials_, self.cpu_seconds_ = tuning.history.to_dict("list"), tuning.cpu_seconds
         self._keep_reference(features)
-        return self
 
     @property
     def history_(self) -> pd.DataFrame:

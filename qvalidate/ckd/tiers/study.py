@@ -14,7 +14,7 @@ from qvalidate.ckd import leakage, synthetic
 from qvalidate.ckd.clinical import TIERS
 from qvalidate.ckd.columns import Names, Table, as_list, check_choice, ordered_target
 from qvalidate.ckd.curves import roc_table
-from qvalidate.ckd.evaluation import Options, combine, evaluate, subgroups
+from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
 from qvalidate.ckd.explanations import explain_groups, some_rows
 from qvalidate.ckd.folds import prepare_folds
 from qvalidate.ckd.sample import Sample, draw_sample, require_each_class
@@ -53,8 +53,8 @@ def _fit(
     """Tune afresh on this seed's split: settings tuned on another would have seen its test rows."""
     train, test = _rows(sample, model.seed)
     table, y = sample.predictors.iloc[train], sample.y[train]
-    model.fit(table, y)
-    held_out = model.features(sample.predictors.iloc[test])
+    model.set_params(at_baseline=list(table)).fit(table, y)
+    held_out = model.held_out_features(sample.predictors.iloc[test])
     found = {f"xgboost_{model.search}": model.probabilities(held_out)}
     if model.search == "tpe":
         features, unfitted = model.features(table), baselines.baselines(model.seed)
@@ -115,6 +115,7 @@ def _error_tables(sample: Sample, split: _Split, least: int) -> dict[str, pd.Dat
     }
 
 
+@study_keywords
 def stratify(
     table: Table = None,
     target: str | None = None,
@@ -158,7 +159,12 @@ def stratify(
     ]
     drop = [*as_list(options.drop), *(defining if without_defining else [])]
     sample = draw_sample(
-        frame, target, ordered_target(frame, target, order), options.predictor, drop
+        frame,
+        target,
+        ordered_target(frame, target, order),
+        options.predictor,
+        drop,
+        at_baseline=options.at_baseline,
     )
     needed = max(10, 2 * folds)
     require_each_class(sample.y, len(sample.classes), needed, f"a test set and {folds} folds")
@@ -172,7 +178,7 @@ def stratify(
     tables = _search_tables(sample, same_split, options.jobs)
     log.info("Explaining and evaluating the tuned model")
     held_out = sample.predictors.iloc[first.test]
-    features = first.model.features(held_out)
+    features = first.model.held_out_features(held_out)
     screening = leakage.screen(sample.predictors, sample.y)
     tables |= {
         "columns_left_out": sample.left_out,
@@ -198,7 +204,7 @@ def stratify(
     everything = {name: p for split in same_split for name, p in split.probabilities.items()}
     tables["tier_metrics"] = scores.metrics_table(sample.y[first.test], everything, groups)
 
-    notes = leakage.warnings(screening)
+    notes = [*sample.notes(), *leakage.warnings(screening)]
     if categories is None:
         notes.append("There is no KDIGO rule: it needs four tiers, eGFR or stage, and ACR.")
     elif used := [name for name in defining if name in sample.predictors]:
@@ -215,6 +221,6 @@ def stratify(
     settings |= {"predictors": list(sample.predictors), "model_settings": first.model.best_params_}
     settings |= {"trials": trials, "repeats": repeats, "folds": folds}
     settings["audited"] = f"{TUNED} {sample.classes[-1]}"
-    first.model.classes_ = np.array(sample.classes)
+    first.model.name_classes(sample.classes)
     result = combine(results, table, settings, notes)
     return Study(result, tables, first.model, sample.frame.iloc[first.test], risks)
