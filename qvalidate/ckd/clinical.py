@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qvalidate.ckd import hints
-from qvalidate.errors import InputError
+from qvalidate.errors import InputError, Refusal
 
 TIERS = ("low", "moderate", "high", "very high")
 CREATININE_UMOL_PER_MG_DL = 88.4
@@ -53,9 +53,9 @@ def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np
     female = labels.str.casefold().map(_FEMALE).to_numpy(float, na_value=np.nan)
     if (unknown := np.isnan(female) & labels.notna()).any():
         codes = labels[unknown].rename(getattr(sex, "name", None) or "sex")
-        raise InputError(
-            f"sex must hold 'female' or 'male', but holds other codes: {hints.counted(codes)}. "
-            f"Say which each is with {hints.recode(codes, 'SEX')}."
+        raise Refusal(
+            f"sex must hold 'female' or 'male', but holds other codes: {hints.counted(codes)}.",
+            {"Put what each means for SEX": hints.recode(codes, "SEX")},
         )
     if (creatinine <= 0).any():
         raise InputError("creatinine must be above 0. Leave an unknown value empty.")

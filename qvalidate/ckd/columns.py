@@ -14,7 +14,7 @@ from qvalidate.cohort import Column, as_frame, read_table, select_columns
 from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.labels import label_of, recoded, spelling_key
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.errors import InputError, Refusal, hint, raise_problems, suggestion
 
 Table = Any
 Names = str | Sequence[str] | None
@@ -49,14 +49,15 @@ def check_choice(option: str, value: object, known: Sequence[str]) -> None:
 
 
 def require_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:
-    raise_problems(
-        [
-            f"The table has no column '{name}'.{suggestion(name, frame.columns)} "
-            f"If it has another name, give {hints.option('map', f'{name}=COLUMN')}."
-            for name in dict.fromkeys(names)
-            if name not in frame
-        ]
-    )
+    refusals = [
+        Refusal(
+            f"The table has no column '{name}'.{suggestion(name, frame.columns)}",
+            {"If it has another name": hint("map", f"{name}=COLUMN")},
+        )
+        for name in dict.fromkeys(names)
+        if name not in frame
+    ]
+    raise_problems([str(refusal) for refusal in refusals])
 
 
 def respelled(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -89,7 +90,7 @@ def load(
         table = read_table(table, sheet=sheet, encoding=encoding)
     frame = pd.DataFrame(table) if isinstance(table, np.ndarray | list) else as_frame(table)
     frame = frame.rename(columns=lambda name: str(name).strip())
-    names = as_pairs(map, "--map")
+    names = {new: old for new, old in as_pairs(map, "--map").items() if old or new != "id"}
     if absent := [column for column in names.values() if column not in frame]:
         raise InputError(f"--map: the table has no column '{absent[0]}'.")
     replaced = [name for name in names if name in frame and name not in names.values()]
@@ -124,22 +125,26 @@ def labels(frame: pd.DataFrame, name: str) -> pd.Series:
     return select(frame, [Column(name, "attribute")])[name]
 
 
-def _text_problem(column: pd.Series) -> str | None:
+def _text_problem(column: pd.Series) -> Refusal | None:
     if pd.api.types.is_numeric_dtype(column):
         return None
     texts = pd.Series([label_of(value) for value in column.unique()], dtype="string").dropna()
     words = pd.to_numeric(texts.str.replace(",", ""), errors="coerce").isna()
     if len(texts) > 6 and 0 < words.mean() < 0.5:
         text = column[column.map(label_of).isin(texts[words])]
-        return (
-            f"Column '{column.name}' holds numbers, but also {hints.counted(text)}. Correct "
-            f"it, or say what the text means with {hints.recode(text, 'NUMBER')}."
+        return Refusal(
+            f"Column '{column.name}' holds numbers, but also {hints.counted(text)}.",
+            {
+                "Put what each means for NUMBER, or nothing for missing": hints.recode(
+                    text, "NUMBER"
+                )
+            },
         )
     if words.sum() > limits.MAX_LEVELS:
-        return (
+        return Refusal(
             f"Column '{column.name}' has more than {limits.MAX_LEVELS} different labels, too many "
-            "for a predictor. Group them, or leave it out with "
-            f"{hints.option('drop', column.name)}."
+            "for a predictor.",
+            {"Group them, or leave it out": hint("drop", column.name)},
         )
     return None
 
@@ -151,7 +156,7 @@ def typed_predictors(frame: pd.DataFrame) -> pd.DataFrame:
             f"The table must have 1 to {limits.MAX_CKD_PREDICTORS} predictors; it has "
             f"{frame.shape[1]}. Choose them with --predictor."
         )
-    raise_problems([problem for _, column in frame.items() if (problem := _text_problem(column))])
+    raise_problems([str(problem) for name in frame if (problem := _text_problem(frame[name]))])
     return select(frame, [Column(name, "covariate") for name in frame])
 
 
@@ -191,19 +196,19 @@ def binary_target(frame: pd.DataFrame, name: str, positive: object = None) -> pd
     column = labels(frame, name).cat.remove_unused_categories()
     present = list(column.cat.categories)
     if len(present) != 2:
-        raise InputError(
+        merge = {"Put one of two labels for each LABEL": hints.recode(column, "LABEL")}
+        raise Refusal(
             f"Column '{name}' must hold two different values, for those with and without the "
-            f"outcome; it has {hints.counted(column)}."
-            + f" Merge them with {hints.recode(column, 'LABEL')}."
-            * (len(present) > 2)
+            f"outcome; it has {hints.counted(column)}.",
+            merge if len(present) > 2 else None,
         )
     order = usual_order(present)
     if positive is not None:
         order = present if position_of_outcome(present, positive) else present[::-1]
     if order is None:
-        raise InputError(
-            f"Column '{name}' holds {hints.counted(column)}. Say which is the outcome with "
-            "--positive LABEL."
+        raise Refusal(
+            f"Column '{name}' holds {hints.counted(column)}.",
+            {"Say which is the outcome": "--positive LABEL"},
         )
     return column.array.reorder_categories(order, ordered=True)
 

@@ -91,7 +91,8 @@ def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
         return _endpoint(visits, id)
     except InputError as error:
         # The options in the usual hints act on the table of people, never on the visits.
-        cause = re.sub(r"(?<=\. )[A-Z](?:(?!\. ).)* --[a-z].*", "Correct it there.", str(error))
+        sentences = re.split(r"(?<=[.?]) (?=[A-Z])|\n", str(error))
+        cause = " ".join(text.strip() for text in sentences if " --" not in text)
         raise InputError(f"In the visits: {cause}") from None
 
 

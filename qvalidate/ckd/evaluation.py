@@ -11,9 +11,11 @@ import pandas as pd
 
 from qvalidate import limits
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, Table, as_list, load, respelled
+from qvalidate.ckd.columns import Names, Table, as_list, load, require_columns, respelled
 from qvalidate.ckd.sample import Sample
-from qvalidate.cohort.settings import Pairs
+from qvalidate.cohort.columns import dictionary, header_key
+from qvalidate.cohort.settings import Pairs, as_pairs
+from qvalidate.cohort.where import matching
 from qvalidate.errors import InputError
 from qvalidate.parallel import worker_count
 from qvalidate.validation import Result, validate
@@ -38,6 +40,7 @@ class Options:
     at_baseline: Names = None
     map: Pairs = None
     recode: Pairs = None
+    where: Names = None
     sheet: str | None = None
     encoding: str | None = None
     by: Names = None
@@ -48,8 +51,11 @@ class Options:
     seed: int = 1
     jobs: int | None = None
 
-    def read(self, table: Table, *named: str | None) -> pd.DataFrame:
-        """The table, with the columns that the user named spelt as the user spelt them."""
+    def read(self, table: Table, *named: str | None) -> tuple[pd.DataFrame, dict[str, int]]:
+        """The rows that meet `where`, and how many each condition left out in its turn.
+
+        The columns that the user named are spelt as the user spelt them.
+        """
         limits.check_count("seed", self.seed, 0, limits.MAX_CKD_SEED)
         worker_count(self.jobs)
         if None in named:
@@ -59,7 +65,7 @@ class Options:
         frame = load(
             table, map=self.map, recode=self.recode, sheet=self.sheet, encoding=self.encoding
         )
-        return respelled(
+        frame = respelled(
             frame,
             [
                 *filter(None, named),
@@ -68,6 +74,20 @@ class Options:
                 *as_list(self.at_baseline),
             ],
         )
+
+        kept, excluded = np.ones(len(frame), bool), {}
+        for condition, meets in matching(frame, self.where, self.identity).items():
+            excluded[f"Does not meet {condition}"] = int((kept & ~meets).sum())
+            kept &= meets
+        if not kept.any():
+            raise InputError(f"Nobody meets --where {' and '.join(as_list(self.where))}.")
+        return frame[kept], excluded
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """What `map` says of the identifier, once `read` has renamed it."""
+        mapped = as_pairs(self.map, "--map")
+        return {"id": "id" if mapped["id"] else ""} if "id" in mapped else {}
 
     def with_default(self, threshold: float | Sequence[float]) -> Self:
         given = self.threshold is not None and np.size(self.threshold) > 0
@@ -80,7 +100,8 @@ class Options:
 
     def audit(self) -> dict[str, Any]:
         names = ("by", "band", "reference", "threshold", "min_count", "seed")
-        return {name: getattr(self, name) for name in names}
+        # The people have been screened already, under the user's own --map.
+        return {name: getattr(self, name) for name in names} | {"map": {"id": None}}
 
 
 study_keywords = hints.refuses_unknown_keywords([field.name for field in fields(Options)])
@@ -89,6 +110,10 @@ study_keywords = hints.refuses_unknown_keywords([field.name for field in fields(
 def subgroups(frame: pd.DataFrame, options: Options) -> list[Group]:
     """Everyone, then each subgroup. Called before any fitting, it also checks the options."""
     settings = parse_settings(options.audit() | {"risk": _PLACEHOLDER, "event": _EVENT})
+    # The core would offer --assume for an absent column, which the studies lack.
+    findable = {*map(header_key, frame.columns), *dictionary()}
+    named = (name for by in as_list(options.by) if by not in frame for name in by.split(":"))
+    require_columns(frame, [name for name in named if header_key(name) not in findable])
     table = frame.assign(**{_PLACEHOLDER: 0.5, _EVENT: 0})
     attributes = read_inputs(table, load_sources(None, settings), settings).attributes
     everyone = np.arange(len(frame))
@@ -110,7 +135,11 @@ def evaluate(
     if among:
         table = table.iloc[among[1]]
         excluded[among[0]] = len(y) - len(table)
-    result = validate(table.assign(**risks), risk=list(risks), event=event, **options.audit())
+    # However weak a model is, these are risks, and the event's codes are the study's own.
+    confirmed: dict[str, Any] = {"unit": dict.fromkeys(risks, "risk"), "recode": {event: "0=0,1=1"}}
+    result = validate(
+        table.assign(**risks), risk=list(risks), event=event, **confirmed, **options.audit()
+    )
 
     counts = np.array([0, *excluded.values()])
     flow = pd.DataFrame(

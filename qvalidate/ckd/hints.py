@@ -1,6 +1,5 @@
-"""Parts of error messages, written so that they can be pasted into a command."""
+"""The labels and keywords that the kidney modules' errors quote."""
 
-import shlex
 from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import signature
@@ -8,41 +7,25 @@ from typing import ParamSpec, TypeVar
 
 import pandas as pd
 
-from qvalidate.cohort.labels import Labels, label_of
+from qvalidate.cohort.labels import Labels
 from qvalidate.errors import raise_problems, suggestion
 
 _Arguments = ParamSpec("_Arguments")
 _Returned = TypeVar("_Returned")
-_MOST_LISTED = 10
 
 
-def option(name: str, value: object) -> str:
-    """The option and its value as a shell needs them."""
-    joint = "=" if str(value).startswith("-") else " "
-    return f"--{name}{joint}{shlex.quote(str(value))}"
-
-
-def _counts(values: pd.Series) -> dict[str, int]:
-    """The rows with each label, or nothing if the labels could identify people."""
-    if values.nunique() > _MOST_LISTED:
-        return {}
-    found = Labels.of(values, "")
-    stated = [label for label in found.labels if label is not None]
-    if any(repr(label) != found.quote([label]) for label in stated):
-        return {}
-    return values.map(label_of).astype(object).value_counts().sort_index().to_dict()
+def _labels(values: pd.Series) -> Labels:
+    return Labels.of(values, f"Column '{values.name}' has thousands of different labels.")
 
 
 def counted(values: pd.Series) -> str:
-    """Each label with its number of rows."""
-    listed = [f"'{x}' ({n:,} row{'s' * (n > 1)})" for x, n in _counts(values).items()]
-    return ", ".join(listed) or f"{values.nunique():,} different values ({values.count():,} rows)"
+    """Each label with its number of rows, unless the labels could identify people."""
+    return _labels(values).quote() or "no values"
 
 
 def recode(values: pd.Series, placeholder: str) -> str:
     """The option that gives each of these values a meaning, which is left for the user to say."""
-    changes = ",".join(f"{label}={placeholder}" for label in _counts(values) or ["OLD"])
-    return option("recode", f"{values.name}:{changes}")
+    return _labels(values).recode_hint(str(values.name), placeholder)
 
 
 def refuses_unknown_keywords(

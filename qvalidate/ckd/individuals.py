@@ -19,7 +19,7 @@ from qvalidate.ckd.sections import person_figures
 from qvalidate.ckd.storage import load_model
 from qvalidate.cohort import write_table
 from qvalidate.cohort.settings import Pairs
-from qvalidate.errors import InputError
+from qvalidate.errors import InputError, Refusal
 from qvalidate.output import StrPath, atomic_folder
 from qvalidate.report import Figure, Section, write_page
 
@@ -49,9 +49,9 @@ def _facing_outcome(model: KidneyModel, positive: object) -> KidneyModel:
             raise InputError("--positive is for a model of two classes, but this one has tiers.")
     elif positive is None:
         if not model.knows_outcome_:
-            raise InputError(
-                f"The model does not say whether '{classes[0]}' or '{classes[1]}' is the outcome. "
-                "Say which with --positive LABEL."
+            raise Refusal(
+                f"The model does not say whether '{classes[0]}' or '{classes[1]}' is the outcome.",
+                {"Say which": "--positive LABEL"},
             )
     elif position_of_outcome(classes, positive) == 0:
         model = deepcopy(model)

@@ -8,11 +8,13 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.model_selection import KFold
 
-from qvalidate.ckd import hints
 from qvalidate.ckd.follow_up import is_follow_up
 from qvalidate.cohort.columns import header_key
+from qvalidate.cohort.screening.people import identifier_of
+from qvalidate.errors import hint
 
-_IDENTIFIER = re.compile(
+# Beyond the identifiers of people, those of sites, records and rows are no predictors either.
+_OTHER_IDENTIFIER = re.compile(
     r"(.*_)?(id|eid|mrn|seqn)|(study|patient|subject|person|record|case)_?(id|no|number)"
     r"|hos_name|index|unnamed:_\d+|column_1"
 )
@@ -26,7 +28,7 @@ MISSINGNESS = "(pattern of missing values)"
 
 def is_identifier(column: pd.Series) -> bool:
     """Is it named like an identifier, or does it number the rows?"""
-    if _IDENTIFIER.fullmatch(header_key(column.name)):
+    if _OTHER_IDENTIFIER.fullmatch(header_key(column.name)):
         return True
     if not pd.api.types.is_numeric_dtype(column) or column.isna().any():
         return False
@@ -36,9 +38,9 @@ def is_identifier(column: pd.Series) -> bool:
 
 def leaks(frame: pd.DataFrame, at_baseline: Collection[str] = ()) -> dict[str, str]:
     """The columns that must not be predictors, with the reason, less those that are confirmed."""
-    reasons = {}
+    reasons, people = {}, identifier_of(frame, {})
     for name in frame.columns.difference(list(at_baseline), sort=False):
-        if is_identifier(frame[name]):
+        if name in people or is_identifier(frame[name]):
             reasons[name] = "identifier"
         elif is_follow_up(frame[name]):
             reasons[name] = FOLLOW_UP
@@ -92,6 +94,6 @@ def warnings(screening: pd.DataFrame) -> list[str]:
         "people were sampled, so expect worse results elsewhere."
         if name == MISSINGNESS
         else f"Column '{name}' alone nearly gives the outcome away (AUC {auc:.2f}). If it defines "
-        f"or follows the outcome, leave it out with {hints.option('drop', name)}."
+        f"or follows the outcome, leave it out with {hint('drop', name)}"
         for name, auc in screening.loc[screening["flagged"], ["column", "auc"]].to_numpy()
     ]

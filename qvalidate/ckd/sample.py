@@ -1,15 +1,18 @@
 """Choose a study's rows and predictors, and account for all the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.ckd import hints, leakage
+from qvalidate.ckd import leakage
 from qvalidate.ckd.clinical import RED_CELL_UNIT
 from qvalidate.ckd.columns import Names, as_list, require_columns, typed_predictors
-from qvalidate.errors import InputError
+from qvalidate.cohort.finder import with_named_index
+from qvalidate.cohort.screening.people import check_copies, check_people, identifier_of
+from qvalidate.errors import InputError, Refusal, hint
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Sample:
             return []
         return [
             f"Left out as dates, follow-up times or outcomes: {', '.join(names)}. To use one that "
-            "is known at baseline, give --at-baseline COL."
+            "is known at baseline, give --at-baseline COL"
         ]
 
 
@@ -46,7 +49,11 @@ def require_each_class(y: np.ndarray, classes: int, needed: int, reason: str) ->
 def _duplicates(frame: pd.DataFrame) -> np.ndarray:
     """Rows that repeat an earlier one in every column, unless two people could well be alike."""
     repeats = frame.duplicated().to_numpy()
-    if not repeats.any() or any(leakage.is_identifier(frame[name]) for name in frame):
+    if (
+        not repeats.any()
+        or identifier_of(frame, {})
+        or any(leakage.is_identifier(frame[name]) for name in frame)
+    ):
         return repeats
     shares = (column.value_counts(normalize=True, dropna=False) for _, column in frame.items())
     alike_by_chance = len(frame) ** 2 / 2 * np.prod([(share**2).sum() for share in shares])
@@ -61,24 +68,24 @@ def draw_sample(
     drop: Names = None,
     roles: Sequence[str] = (),
     at_baseline: Names = None,
+    excluded: Mapping[str, int] | None = None,
+    mapped: Mapping[str, Any] | None = None,
 ) -> Sample:
     """`predictor` limits the predictors, `drop` removes some, and `roles` have another use.
 
-    `at_baseline` confirms columns that look like follow-up or identifiers.
+    `at_baseline` confirms columns that look like follow-up or identifiers. `excluded` counts the
+    rows already left out, and `mapped` holds what the user said with `--map id=`.
     """
     chosen, dropped = as_list(predictor), as_list(drop)
     require_columns(frame, [*chosen, *dropped, *roles, *as_list(at_baseline)])
     if target in chosen:
         raise InputError(f"Column '{target}' is the target, so it cannot be a predictor.")
-    repeats = _duplicates(frame)
+    mapped = mapped or {}
+    repeats = _duplicates(frame) if mapped.get("id", True) else np.zeros(len(frame), bool)
     unknown = (outcome.codes < 0) & ~repeats
     keep = ~(repeats | unknown)
     frame = frame[keep]
-    if any(frame[name].dropna().duplicated().any() for name in frame if _names_people(name)):
-        raise InputError(
-            "The identifier column is duplicated in rows that differ. Keep one row for each "
-            "person, or the same person would be both trained and tested on."
-        )
+    check_people(with_named_index(frame), mapped)
 
     reasons, leaks = {}, leakage.leaks(frame, as_list(at_baseline))
     for name in frame.columns.drop([target, *roles]):
@@ -86,24 +93,23 @@ def draw_sample(
             reasons[name] = "not chosen"
         elif reason := leaks.get(name):
             if name in chosen:
-                raise InputError(
-                    f"Column '{name}' may leak the outcome ({reason}). If it is "
-                    f"known at baseline and is no identifier, confirm it with "
-                    f"{hints.option('at-baseline', name)}."
+                raise Refusal(
+                    f"Column '{name}' may leak the outcome ({reason}).",
+                    {"If it is a baseline measurement": hint("at-baseline", name)},
                 )
             reasons[name] = reason
         elif frame[name].nunique() < 2 and name != RED_CELL_UNIT:
             reasons[name] = "does not vary"
+    predictors = typed_predictors(frame.drop(columns=[target, *roles, *reasons]))
+    if "id" not in mapped:
+        check_copies(frame[[target]], predictors)
+    counts = {"Duplicate row": int(repeats.sum()), "Outcome missing": int(unknown.sum())}
     return Sample(
         frame=frame,
-        predictors=typed_predictors(frame.drop(columns=[target, *roles, *reasons])),
+        predictors=predictors,
         target=target,
         y=outcome.codes[keep].astype(int),
         classes=list(outcome.categories),
-        excluded={"Duplicate row": int(repeats.sum()), "Outcome missing": int(unknown.sum())},
+        excluded={**(excluded or {}), **counts},
         left_out=pd.DataFrame(reasons.items(), columns=["column", "reason"]),
     )
-
-
-def _names_people(name: str) -> bool:
-    return name.casefold() in ("id", "eid", "seqn", "studyid", "patient_id")

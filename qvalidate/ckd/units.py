@@ -11,7 +11,7 @@ from qvalidate.ckd.clinical import CREATININE_UMOL_PER_MG_DL, RED_CELL_UNIT, egf
 from qvalidate.ckd.columns import labels, respelled, select
 from qvalidate.cohort import Column
 from qvalidate.cohort.columns import header_key
-from qvalidate.errors import InputError
+from qvalidate.errors import Refusal, hint
 
 _RED_CELL_DIVISORS = {"hp": 1, "hpf": 1, "ul": 10, "\N{GREEK SMALL LETTER MU}l": 10}
 
@@ -54,10 +54,10 @@ def red_cells_per_field(counts: np.ndarray, units: pd.Series) -> np.ndarray:
     written = units.astype("string").str.casefold().str.strip(" /")
     divisors = written.map(_RED_CELL_DIVISORS).to_numpy(float, na_value=np.nan)
     if (unknown := np.isnan(divisors) & written.notna().to_numpy()).any():
-        raise InputError(
+        raise Refusal(
             f"Column '{RED_CELL_UNIT}' must hold 'HP' or 'µL', but holds "
-            f"{hints.counted(units[unknown])}. Say which each is with "
-            f"{hints.recode(units[unknown], 'UNIT')}."
+            f"{hints.counted(units[unknown])}.",
+            {"Put what each means for UNIT": hints.recode(units[unknown], "UNIT")},
         )
     return np.where(counts == 0, 0, counts / divisors)
 
@@ -79,10 +79,10 @@ def _is_implausible(measure: _Measure, values: np.ndarray) -> np.ndarray:
     return (values < measure.low) | (values > measure.high)
 
 
-def _unit_options(column: str, other_than: str | None = None) -> str:
+def _unit_options(column: str, other_than: str | None = None) -> dict[str, str]:
     name = measure_name(column)
     units = [u for u in (_MEASURES[name].unit, *_MEASURES[name].conversions) if u != other_than]
-    return " or ".join(hints.option("map", f"{name}_{unit}={column}") for unit in units)
+    return {f"If it is in {unit}": hint("map", f"{name}_{unit}={column}") for unit in units}
 
 
 def _check_column_unit(column: str, values: np.ndarray, fewest: int = 1) -> None:
@@ -90,11 +90,10 @@ def _check_column_unit(column: str, values: np.ndarray, fewest: int = 1) -> None
     measure = _MEASURES[name]
     outside = _is_implausible(measure, values).sum()
     if outside >= fewest and outside > _WRONG_UNIT_SHARE * np.count_nonzero(~np.isnan(values)):
-        others = _unit_options(column, other_than=_spellings(name)[header_key(column)])
-        raise InputError(
+        raise Refusal(
             f"{outside:,} values of column '{column}' are outside the plausible range of {name}, "
-            f"{measure.low:g} to {measure.high:g} as {name}_{measure.unit}. Correct or empty them"
-            + (f", or name their unit with {others}." if others else ".")
+            f"{measure.low:g} to {measure.high:g} as {name}_{measure.unit}. Correct or empty them.",
+            _unit_options(column, other_than=_spellings(name)[header_key(column)]),
         )
 
 
@@ -106,10 +105,10 @@ def _check_patients_unit(column: str, values: np.ndarray) -> None:
     for convert in measure.conversions.values():
         doubtful = _is_implausible(measure, values) & ~_is_implausible(measure, convert(values))
         if doubtful.any():
-            raise InputError(
+            raise Refusal(
                 f"Column '{column}' is implausible as {measure.unit}, but not in another unit, in "
-                f"{doubtful.sum():,} of its rows (the first is row {doubtful.argmax() + 1:,}). "
-                f"Correct it, or name its unit with {_unit_options(column)}."
+                f"{doubtful.sum():,} of its rows (the first is row {doubtful.argmax() + 1:,}).",
+                _unit_options(column),
             )
 
 

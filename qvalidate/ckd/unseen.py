@@ -7,6 +7,7 @@ import pandas as pd
 
 from qvalidate.ckd import hints
 from qvalidate.ckd.columns import labels
+from qvalidate.errors import Refusal
 
 
 def plain_labels(column: pd.Series) -> np.ndarray:
@@ -43,14 +44,16 @@ def unseen_problem(
     values: pd.Series,
     known: Sequence[object],
     *,
-    if_empty: str = "it is imputed",
+    if_empty: str = "imputed",
     recoded: pd.Series | None = None,
 ) -> str:
     """Say that a model never saw these values, and how to recode them, or all of `recoded`."""
-    others = "" if recoded is None else f"The column holds {hints.counted(recoded)}. "
-    return (
+    evidence = (
         f"Column '{values.name}' has labels that the model never saw: {hints.counted(values)}. "
-        f"It knows {', '.join(map(str, known)) or 'none'}. {others}Say which each is with "
-        f"{hints.recode(values if recoded is None else recoded, 'LABEL')} "
-        f"(with nothing after =, {if_empty})."
+        f"It knows {', '.join(map(str, known)) or 'none'}."
     )
+    if recoded is not None:
+        evidence += f" The column holds {hints.counted(recoded)}."
+    case = f"Put one that it knows for each LABEL, or nothing to have it {if_empty}"
+    option = hints.recode(values if recoded is None else recoded, "LABEL")
+    return str(Refusal(evidence, {case: option}))

@@ -106,7 +106,9 @@ def test_a_study_with_sex_and_creatinine_predicts_its_own_table(people, progress
 )
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "explain", "lime"])
 def test_a_label_that_the_model_never_saw_is_refused(column, label, method, network, people):
-    with pytest.raises(InputError, match=rf"'{label}' \(2 rows\).*--recode '?{column}:{label}="):
+    with pytest.raises(
+        InputError, match=rf"(?s)'{label}' \(2 rows\).*--recode '?{column}:{label}="
+    ):
         getattr(network, method)(people[:2].assign(**{column: label}))
 
 
@@ -197,16 +199,18 @@ def test_a_hint_works_when_pasted(command, network, people, tmp_path):
     table.to_csv(tmp_path / "new.csv", index=False)
     ckd.save_model(network, tmp_path / "model")
     call = ("ckd", "predict", tmp_path / "model", tmp_path / "new.csv", "--out", tmp_path / "r.csv")
-    hint = re.search(r"(--recode .*) \(with", command(*call).err)[1]
+    hint = re.search(r"(--recode .*)", command(*call).err)[1]
     assert command(*call, *shlex.split(hint.replace("LABEL", "white"))).status == 0
     expected = network.explain(table.assign(race=["White", "White", "Black"])).output
     np.testing.assert_allclose(pd.read_csv(tmp_path / "r.csv")["risk"], expit(expected))
 
 
 def test_hints_count_codes_without_guessing_or_naming_people(network, people, detection):
-    with pytest.raises(InputError, match=r"'0' \(2 rows\), '1' \(1 row\).*Sex:0=SEX,1=SEX"):
+    with pytest.raises(InputError, match=r"(?s)'0' \(2 rows\), '1' \(1 row\).*Sex:0=SEX,1=SEX"):
         network.predict(people[:3].assign(Sex=[0, 0, 1]))
-    with pytest.raises(InputError, match=r"'1' \(211 rows\), '2' \(29 rows\).*--positive LABEL"):
+    with pytest.raises(
+        InputError, match=r"(?s)'1' \(211 rows\), '2' \(29 rows\).*--positive LABEL"
+    ):
         ckd.detect(detection.assign(ckd=detection["ckd"] + 1), "ckd")
     with pytest.raises(InputError, match="never saw") as refusal:
         network.predict(people[:2].assign(race=["P7654001", "P7654002"]))

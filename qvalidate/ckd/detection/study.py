@@ -97,11 +97,18 @@ def detect(
         detector.check_settings()
 
     target = target or ("ckd" if table is None else None)
-    frame = options.read(synthetic.detection() if table is None else table, target)
+    frame, excluded = options.read(synthetic.detection() if table is None else table, target)
     assert target is not None
     outcome = binary_target(frame, target, positive)
     sample = draw_sample(
-        frame, target, outcome, options.predictor, options.drop, at_baseline=options.at_baseline
+        frame,
+        target,
+        outcome,
+        options.predictor,
+        options.drop,
+        at_baseline=options.at_baseline,
+        excluded=excluded,
+        mapped=options.identity,
     )
     for detector in detectors.values():
         detector.set_params(at_baseline=list(sample.predictors))

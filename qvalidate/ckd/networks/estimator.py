@@ -128,7 +128,7 @@ class ProgressionModel(KidneyModel):
             if self.small_levels_ is None and len(unseen):
                 unseen = _misspelt(unseen, known)
             if len(unseen):
-                problems.append(unseen_problem(unseen, known, if_empty="it is pooled"))
+                problems.append(unseen_problem(unseen, known, if_empty="pooled"))
         return problems
 
     def _reverse_output(self) -> None:

@@ -131,7 +131,9 @@ def progression(
         target, group, source = target or "progression", group or "race", source or "source"
     elif visits is not None:
         target = target or "progression"
-    frame = options.read(synthetic.progression() if table is None else table, target, group)
+    frame, excluded = options.read(
+        synthetic.progression() if table is None else table, target, group
+    )
     assert target is not None and group is not None
     common: dict[str, Any] = {"group": group, "source": source, "epochs": epochs}
     common |= {"oversample": oversample, "class_weight": class_weight, "seed": options.seed}
@@ -152,7 +154,17 @@ def progression(
     require_columns(frame, FLOOR)
     outcome = binary_target(frame, target, positive)
     confirmed = [measure_name(name) for name in as_list(options.at_baseline)]
-    sample = draw_sample(frame, target, outcome, chosen, drop, [*roles, *markers], confirmed)
+    sample = draw_sample(
+        frame,
+        target,
+        outcome,
+        chosen,
+        drop,
+        [*roles, *markers],
+        confirmed,
+        excluded=excluded,
+        mapped=options.identity,
+    )
     for model in models:
         model.set_params(at_baseline=list(sample.predictors))
     if any(name not in sample.predictors for name in FLOOR):

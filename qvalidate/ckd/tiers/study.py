@@ -146,7 +146,7 @@ def stratify(
         check_choice("baseline", name, baselines.BASELINES)
 
     target = target or ("rate" if table is None else None)
-    frame = options.read(synthetic.tiers() if table is None else table, target)
+    frame, excluded = options.read(synthetic.tiers() if table is None else table, target)
     assert target is not None
     tuned = Stratifier(trials=trials, folds=folds, seed=options.seed)
     rivals = [name for name in as_list(search) or searches.SEARCHES if name != "tpe"]
@@ -165,6 +165,8 @@ def stratify(
         options.predictor,
         drop,
         at_baseline=options.at_baseline,
+        excluded=excluded,
+        mapped=options.identity,
     )
     needed = max(10, 2 * folds)
     require_each_class(sample.y, len(sample.classes), needed, f"a test set and {folds} folds")

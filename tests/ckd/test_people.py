@@ -1,0 +1,66 @@
+"""The studies choose and screen their people as the core does."""
+
+import pandas as pd
+import pytest
+
+from qvalidate import InputError, ckd
+
+pytestmark = pytest.mark.needs("sklearn", "xgboost", "lightgbm", "shap", "lime", "skops")
+
+QUICK = {"model": "naive_bayes", "smote": False, "outer_folds": 2, "inner_folds": 2, "jobs": 1}
+
+
+def steps(study):
+    return study.result.flow.drop_duplicates("step").set_index("reason")["excluded"]
+
+
+@pytest.fixture(scope="module")
+def table(detection):
+    return detection[["id", "age", "egfr", "ckd"]]
+
+
+@pytest.mark.parametrize("name", ["id", "participant_id", "SubjectNo", "patient"])
+def test_a_person_twice_is_refused_under_any_identifier(name, table):
+    twice = table.drop(columns="id").assign(**{name: table["id"] // 2})
+    with pytest.raises(InputError, match=f"'{name}' has duplicated identifiers"):
+        ckd.detect(twice, "ckd", **QUICK)
+
+
+def test_copies_under_new_identifiers_are_refused(table):
+    with pytest.raises(InputError, match="2 copies"):
+        ckd.detect(pd.concat([table, table.assign(id=table["id"] + 500)]), "ckd", **QUICK)
+
+
+@pytest.mark.parametrize("way_out", ["id=", "id=ticket"])
+def test_map_id_confirms_the_people(way_out, table):
+    shared = table.assign(id=table["id"] // 2, ticket=table["id"])
+    study = ckd.detect(shared, "ckd", map=way_out, by="age", band="age=55", **QUICK)
+    assert len(study.people) == len(table) and set(study.model.blocks()) == {"age", "egfr"}
+
+
+def test_where_is_counted_and_comes_before_the_screen(command, table, tmp_path):
+    visits = pd.concat([table.assign(visit=1), table.assign(visit=2, ckd=9)], ignore_index=True)
+    visits.to_csv(tmp_path / "people.csv", index=False)
+    run = command(
+        *("ckd", "detect", tmp_path / "people.csv", "--target", "ckd", "--model", "naive_bayes"),
+        *("--where", "visit = 1", "--where", "age >= 40", "--no-smote", "--outer-folds", 2),
+        *("--jobs", 1, "--min-count", 0, "--out", tmp_path / "out"),
+    )
+    assert run.status == 0
+    flow, young = pd.read_csv(tmp_path / "out/flow.csv")[:3], (table["age"] < 40).sum()
+    assert list(flow["remaining"]) == [480, 240, 240 - young]
+    assert flow["reason"][2] == "Does not meet age >= 40"
+    with pytest.raises(InputError, match="Nobody meets"):
+        ckd.detect(table, "ckd", where="age > 200")
+
+
+def test_the_other_studies_count_where_too(tiers, progression):
+    quick = {"folds": 2, "jobs": 1}
+    study = ckd.progression(
+        progression[:400], "progression", "race", where="age < 70", epochs=1, **quick
+    )
+    assert steps(study)["Does not meet age < 70"] == (progression["age"][:400] >= 70).sum()
+    assert study.people["age"].max() < 70
+    quick |= {"trials": 1, "repeats": 1, "search": "tpe", "baseline": "knn"}
+    study = ckd.stratify(tiers[["eGFR", "ACR", "rate"]], "rate", where="eGFR < 110", **quick)
+    assert steps(study)["Does not meet eGFR < 110"] == (tiers["eGFR"] >= 110).sum() > 0
