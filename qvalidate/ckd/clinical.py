@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qvalidate.ckd import hints
+from qvalidate.cohort.alignment import check_aligned
 from qvalidate.errors import InputError, Refusal
 
 TIERS = ("low", "moderate", "high", "very high")
@@ -24,17 +25,6 @@ _FEMALE = {"female": 1.0, "f": 1.0, "woman": 1.0, "male": 0.0, "m": 0.0, "man": 
 _HEAT_MAP = np.array([[0, 1, 2], [0, 1, 2], [1, 2, 3], [2, 3, 3], [3, 3, 3], [3, 3, 3]])
 
 
-def check_aligned(**given: object) -> None:
-    """Refuse pandas objects whose indexes differ, since their rows are paired by position."""
-    indexed = [(n, v.index) for n, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)]
-    for name, index in indexed[1:]:
-        if not index.equals(indexed[0][1]):
-            raise InputError(
-                f"{indexed[0][0]} and {name} have different indexes, so their rows may not line "
-                f"up. Reindex one like the other, or give {name}.to_numpy() to pair by position."
-            )
-
-
 def on_scale(labels: pd.Series, scale: dict[str, int]) -> np.ndarray:
     """The rank of each label, or NaN where it is missing or not on the scale."""
     codes, distinct = pd.factorize(labels)
@@ -47,7 +37,7 @@ def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np
 
     `sex` holds "female" or "male". A missing input gives a missing result.
     """
-    check_aligned(creatinine_mg_dl=creatinine_mg_dl, age=age, sex=sex)
+    check_aligned({"creatinine_mg_dl": creatinine_mg_dl, "age": age, "sex": sex})
     creatinine, years = np.asarray(creatinine_mg_dl, float), np.asarray(age, float)
     labels = pd.Series(np.ravel(np.asarray(sex, object))).astype("string").str.strip()
     female = labels.str.casefold().map(_FEMALE).to_numpy(float, na_value=np.nan)
@@ -92,7 +82,7 @@ def tier_codes(gfr: np.ndarray, albuminuria: np.ndarray) -> np.ndarray:
 
 def kdigo_tier(egfr: ArrayLike, uacr_mg_g: ArrayLike) -> pd.Categorical:
     """The KDIGO risk tier, from low to very high; missing where either input is."""
-    check_aligned(egfr=egfr, uacr_mg_g=uacr_mg_g)
+    check_aligned({"egfr": egfr, "uacr_mg_g": uacr_mg_g})
     gfr, albuminuria = np.broadcast_arrays(
         np.atleast_1d(gfr_category(egfr)), albuminuria_category(uacr_mg_g)
     )

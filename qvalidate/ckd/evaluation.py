@@ -17,6 +17,7 @@ from qvalidate.cohort.columns import dictionary, header_key
 from qvalidate.cohort.settings import Pairs, as_pairs
 from qvalidate.cohort.where import matching
 from qvalidate.errors import InputError
+from qvalidate.output import expanded
 from qvalidate.parallel import worker_count
 from qvalidate.validation import Result, validate
 from qvalidate.validation.groups import OVERALL, Group, split
@@ -170,7 +171,7 @@ def combine(
     if table is None:
         run["input"] = run["input"] | {"name": "synthetic example"}
     elif isinstance(table, str | PathLike):
-        run["input"] = describe_input(table, None)  # type: ignore[arg-type]
+        run["input"] = describe_input(expanded(table), None)  # type: ignore[arg-type]
     parts = {name: [result.tables[name] for result in results] for name in results[0].tables}
     return assemble(parts, run)
 

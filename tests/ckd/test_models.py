@@ -48,7 +48,7 @@ def test_a_stratifiers_shap_adds_up_and_it_survives_saving(stratifier, tiers, tm
 
 
 def test_sampled_shap_is_exact_for_pairwise_interactions():
-    from qvalidate.ckd.model import permutation_shap
+    from qvalidate.ckd.shapley import permutation_shap
 
     def output(rows):
         return 2 * rows[:, 0] + rows[:, 1] * rows[:, 2]

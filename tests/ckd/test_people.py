@@ -64,3 +64,10 @@ def test_the_other_studies_count_where_too(tiers, progression):
     quick |= {"trials": 1, "repeats": 1, "search": "tpe", "baseline": "knn"}
     study = ckd.stratify(tiers[["eGFR", "ACR", "rate"]], "rate", where="eGFR < 110", **quick)
     assert steps(study)["Does not meet eGFR < 110"] == (tiers["eGFR"] >= 110).sum() > 0
+
+
+def test_a_table_is_found_in_the_home_folder(table, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    table.to_csv(tmp_path / "people.csv", index=False)
+    assert ckd.detect("~/people.csv", "ckd", **QUICK).result.run["input"]["name"] == "people.csv"

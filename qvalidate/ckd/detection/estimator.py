@@ -15,9 +15,10 @@ from qvalidate.ckd.detection import classifiers
 from qvalidate.ckd.detection.recalibration import platt
 from qvalidate.ckd.detection.search import oversample, search, with_smote
 from qvalidate.ckd.folds import Fold, prepare_folds
-from qvalidate.ckd.model import KidneyModel, tree_shap
+from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
+from qvalidate.ckd.shapley import tree_shap
 from qvalidate.errors import InputError
 
 CALIBRATIONS = ("platt", "isotonic", "none")

@@ -13,9 +13,10 @@ from qvalidate import limits
 from qvalidate.ckd import hints
 from qvalidate.ckd.columns import Names, as_list, check_choice, require_columns
 from qvalidate.ckd.folds import Fold, prepare_folds
-from qvalidate.ckd.model import KidneyModel, tree_explainer, tree_shap
+from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
+from qvalidate.ckd.shapley import tree_explainer, tree_shap
 from qvalidate.ckd.tiers import search as searches
 from qvalidate.errors import InputError
 
