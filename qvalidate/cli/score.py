@@ -22,6 +22,7 @@ def score(
     assume: options.Assume = None,
     recode: options.Recode = None,
     unit: options.Unit = None,
+    where: options.Where = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -50,13 +51,18 @@ def score(
             assume=assume,
             recode=recode,
             unit=unit,
+            where=where,
         )
+        chosen = table.frame.index.isin(typed.index)
+        typed = typed.reindex(table.frame.index)
 
         logger.info("Scoring %s people", f"{len(typed):,}")
         scores: dict[str, object] = {}
         for equation, years in zip(equations, horizons, strict=True):
             risk = equation.risk(typed, years)
-            why = reasons(equation, typed, risk)
+            risk[~chosen] = float("nan")
+            why = {text: mask & chosen for text, mask in reasons(equation, typed, risk).items()}
+            why["no score: not meeting --where"] = ~chosen
             scores |= {equation.name: risk, f"{equation.name}_note": notes(why)}
             summary.append(
                 f"{equation.name}: {years:g}-year risk for {pd.notna(risk).sum():,} of "

@@ -31,6 +31,15 @@ def validate(
     event: Annotated[
         str | None, option("COL", "0 censored, 1 the outcome, 2 a competing event.")
     ] = None,
+    competing: Annotated[
+        str | None, option("COL", "A separate flag of the competing event, such as death.")
+    ] = None,
+    competing_time: Annotated[
+        str | None, option("COL", "Its time, if it has its own. The earlier event counts.")
+    ] = None,
+    origin: Annotated[
+        str | None, option("COL", "Count time from this column, such as age at baseline.")
+    ] = None,
     horizon: Annotated[list[float] | None, option("YEARS", "Can repeat.  [default: 10]")] = None,
     threshold: Annotated[
         list[float] | None,
@@ -52,6 +61,7 @@ def validate(
     assume: options.Assume = None,
     recode: options.Recode = None,
     unit: options.Unit = None,
+    where: options.Where = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     imputations: Annotated[int | None, option("N", "Completed data sets.  [default: 5]")] = None,

@@ -75,6 +75,7 @@ class Cohort:
     the rows that are read: `conditions` says who meets each, and `rows` are their positions.
 
     Problems gather in `problems`, so that `finish` can raise one error that lists them all.
+    `names` are those that a setting may speak of.
     """
 
     def __init__(
@@ -99,7 +100,7 @@ class Cohort:
             if len(self.frame) and not len(self.rows):
                 raise InputError(f"Nobody meets --where {' and '.join(self.conditions)}.")
         self.positions = pd.RangeIndex(len(self.frame))[self.rows]
-        self._names = {"id", *(named_in(condition) for condition in self.conditions)}
+        self.names = {"id", *(named_in(condition) for condition in self.conditions)}
         self._absent: list[str] = []
         self._identifiers: list[Hashable] = []
         with collecting(self.problems):
@@ -116,7 +117,7 @@ class Cohort:
 
     def _since(self, values: pd.Series, origin: str, who: str) -> pd.Series:
         """Times less their origins. Real dates give durations, which know their own unit."""
-        self._names.add(origin)
+        self.names.add(origin)
         if (position := self.finder.find(origin)) is None:
             raise InputError(f"--origin: the table has no column '{origin}'.")
         number = Column(origin, "number")
@@ -159,7 +160,7 @@ class Cohort:
         wanted: dict[str, Column] = {}
         for column in columns:
             wanted.setdefault(column.name, column)
-        self._names.update(wanted)
+        self.names.update(wanted)
         typed, n = {}, len(self.positions)
         for name, column in wanted.items():
             with collecting(self.problems):
@@ -171,11 +172,15 @@ class Cohort:
                     self._absent.append(name)
         return pd.DataFrame(typed, index=pd.RangeIndex(n), copy=False)
 
+    def close(self) -> None:
+        """Let go of the table, whose other columns may be most of the memory in use."""
+        del self.frame
+
     def finish(self) -> None:
         """Raise one error that lists every problem, if there is any."""
         # A dictionary name that this job does not need is let through, so that one list of
         # settings can serve several models.
-        known = [*map(str, self._names), *dictionary()]
+        known = [*map(str, self.names), *dictionary()]
         given = {"map": self.mapped, "assume": self.assumed}
         unknown = [
             f"--{option} names '{name}', which is not a column that qvalidate reads here."
@@ -184,7 +189,7 @@ class Cohort:
             for name in names
             if str(name) not in known
         ]
-        unused = (header for header in self.frame.columns if header not in self._names)
+        unused = (header for header in self.frame.columns if header not in self.names)
         absent = [_absent_problem(self._absent, unused)] if self._absent else []
         raise_problems(list(dict.fromkeys([*absent, *unknown, *self.problems])))
 

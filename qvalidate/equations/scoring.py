@@ -60,12 +60,13 @@ def score(
     assume: Pairs = None,
     recode: Pairs = None,
     unit: Pairs = None,
+    where: str | Sequence[str] | None = None,
 ) -> Any:
     """Return each person's predicted risk, from 0 to 1, as a Series on the cohort's index.
 
     `cohort` is a pandas or Polars table, or a path. `model` is a built-in equation's name or the
     path of an equation file; a list of them gives a DataFrame with a column for each. `horizon` is
-    in years, 10 by default. `map`, `assume`, `recode` and `unit` are those of `select_columns`.
+    in years, 10 by default. `map`, `assume`, `recode`, `unit` and `where` are those of `validate`.
 
     The risk is NaN for anyone who lacks a predictor or is outside the equation's range. The
     result's `attrs["notice"]` holds the notice that has to go with the scores.
@@ -75,8 +76,10 @@ def score(
         equation.check_horizon(horizon)
     frame = as_frame(cohort)
     columns = predictor_columns(equations)
-    typed = select_columns(frame, columns, map=map, assume=assume, recode=recode, unit=unit)
-    risks = pd.DataFrame({e.name: e.risk(typed, horizon) for e in equations}, index=frame.index)
+    reading = {"map": map, "assume": assume, "recode": recode, "unit": unit, "where": where}
+    typed = select_columns(frame, columns, **reading)
+    risks = pd.DataFrame({e.name: e.risk(typed, horizon) for e in equations}, index=typed.index)
+    risks = risks.reindex(pd.RangeIndex(len(frame))).set_axis(frame.index)
     result = risks.iloc[:, 0] if isinstance(model, str | PathLike | Equation) else risks
     result.attrs["notice"] = notices(equations)
     return result

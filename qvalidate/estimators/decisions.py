@@ -16,6 +16,11 @@ from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.timeline import CENSORED, tail_sums
 
 
+def _first_flagged(predictions: Predictions, thresholds: Array | float) -> Array:
+    """A risk that equals a threshold but for floating-point error, as 5.6 / 100 does, meets it."""
+    return np.searchsorted(predictions.risk, np.subtract(thresholds, 1e-14))
+
+
 def _treated_cases(predictions: Predictions) -> Estimate:
     """TP when everyone is flagged. That is F, except under a Cox model of censoring.
 
@@ -29,7 +34,7 @@ def _treated_cases(predictions: Predictions) -> Estimate:
 def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estimate]:
     """Every statistic of one threshold, by its name in the metrics table."""
     outcome, weight, controls = predictions.outcome, predictions.weight, predictions.control_weight
-    cut = int(np.searchsorted(predictions.risk, threshold))
+    cut = int(_first_flagged(predictions, threshold))
     flagged = np.zeros(predictions.n)
     flagged[cut:] = 1.0
     cases = weight - controls
@@ -83,7 +88,7 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
     sum of squares comes from tables by (threshold, slot), with no pass over people per threshold.
     """
     censoring, weight, mass = predictions.outcome.censoring, predictions.weight, predictions.mass
-    cuts = np.searchsorted(predictions.risk, thresholds)
+    cuts = _first_flagged(predictions, thresholds)
     edges, cases = np.append(cuts, predictions.n), predictions.cases
     odds = thresholds / (1 - thresholds)
 

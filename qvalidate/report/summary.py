@@ -5,7 +5,7 @@ import textwrap
 from qvalidate.report import cautions, findings, gaps, tables, text
 from qvalidate.report.content import Section
 from qvalidate.report.disclosure import protect
-from qvalidate.report.view import View, views
+from qvalidate.report.view import View, records, views
 from qvalidate.validation.result import Result
 
 _ROWS = {
@@ -28,10 +28,22 @@ def _lines(view: View) -> list[str]:
             f"{n:,} {verdict}" for verdict, n in counts.items()
         )
     width = max(map(len, rows))
+    [counts] = view.table("groups").head(1).to_dict("records")
+    ended = {"outcomes": everyone.events}
+    if not view.binary:
+        ended |= {"competing events": counts["competing"], "censored": counts["censored"]}
+    left_out = [
+        f"  Left out {text.count(excluded)}: {text.mid_sentence(reason)}"
+        for reason, excluded in records(view.table("flow"), "reason", "excluded")
+        if excluded != 0
+    ]
     few = " (too few to judge)" if everyone.few_events else ""
     return [
-        f"{view.title}{f' at {view.years}' if view.years else ''}: people "
-        f"{text.count(everyone.n)}, events {text.count(everyone.events)}{few}",
+        f"{view.title}{f' at {view.years}' if view.years else ''}: people {text.count(everyone.n)}",
+        *left_out,
+        f"  {'In all' if view.binary else 'By then'}: "
+        + ", ".join(f"{words} {text.count(n)}" for words, n in ended.items())
+        + few,
         *(f"  On average it {words}." for words in [findings.direction(view)] if words),
         *(f"  {title:{width}}  {value}" for title, value in rows.items()),
     ]

@@ -77,9 +77,13 @@ def _run(
             "references": {name: population.attributes[name].reference for name in settings.by},
         }
         parts = {"baseline": population.baseline(source)}
-        if source.equation:
-            counts = source.equation.adjustments(population.table).items()
-            parts["adjustments"] = pd.DataFrame(counts, columns=["adjustment", "n"])
+        counts = source.equation.adjustments(population.table) if source.equation else {}
+        counts |= {
+            f"censored within days of {one.horizon:g} years, taken as followed to then": one.cut
+            for one in evaluations
+            if one.cut
+        }
+        parts["adjustments"] = pd.DataFrame(counts.items(), columns=["adjustment", "n"])
         if imputations:
             parts["imputation_traces"] = imputations.traces
             parts["imputation_summary"] = imputations.summary
@@ -157,19 +161,20 @@ def validate(
     notes = [*settings.notes, *map(str, carried if isinstance(carried, list) else [])]
     notes += [record.HOSPITAL_ONLY] if inputs.is_uk_biobank else []
     notes += comparison_notes(sources)
-    del frame
-    release_memory()
 
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     analyses: list[_Analysis] = []
     for source in sources:
-        kept, flow = eligible(source, inputs.table, settings)
+        kept, flow = eligible(source, inputs, settings)
         parts["flow"].append(labelled(flow, model=source.name))
         same = [a for a in analyses if a.shares_outcome(source) and np.array_equal(a.kept, kept)]
         if same:
             same[0].sources.append(source)
         else:
             analyses.append(_Analysis([source], kept))
+    del frame
+    inputs.cohort.close()
+    release_memory()
 
     r_reason = record.why_no_r_check(settings, sources)
     described: dict[str, Any] = {}

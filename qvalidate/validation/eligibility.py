@@ -8,8 +8,12 @@ import pandas as pd
 from qvalidate.cohort import dictionary
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
+from qvalidate.validation.inputs import Inputs
+from qvalidate.validation.screen import screen
 from qvalidate.validation.settings import Settings
 from qvalidate.validation.sources import Source
+
+_NO_OUTCOME = "Outcome missing"
 
 
 def _title(name: str) -> str:
@@ -39,7 +43,7 @@ def _criteria(
             yield from gaps(f"{_title(name)} not known", name)
     elif source.kind == "column":
         yield from gaps("Predicted risk missing", source.name)
-    yield from gaps("Outcome missing", source.time, source.event)
+    yield from gaps(_NO_OUTCOME, source.time, source.event)
     if settings.weights:
         yield "Case weight missing or 0", ~(table[settings.weights] > 0).to_numpy()
     if settings.complete_cases and equation:
@@ -48,11 +52,24 @@ def _criteria(
         yield from gaps("A predictor missing", *source.inputs)
 
 
-def eligible(source: Source, table: pd.DataFrame, settings: Settings) -> tuple[Array, pd.DataFrame]:
+def _where_steps(inputs: Inputs) -> list[tuple[str, int, int, int]]:
+    kept = np.ones(len(inputs.cohort.frame), dtype=bool)
+    steps = [("People in the cohort", 0, 0, len(kept))]
+    for condition, meets in inputs.cohort.conditions.items():
+        kept &= meets
+        remaining = int(kept.sum())
+        reason = f"Not meeting {condition}"
+        steps.append((reason, int((~meets).sum()), steps[-1][3] - remaining, remaining))
+    return steps
+
+
+def eligible(source: Source, inputs: Inputs, settings: Settings) -> tuple[Array, pd.DataFrame]:
     """Who is kept, and the flow: how many each criterion fits, and is the first to remove."""
-    kept = np.ones(len(table), dtype=bool)
-    steps = [("People in the cohort", 0, 0, len(table))]
-    for reason, mask in _criteria(source, table, settings):
+    criteria = dict(_criteria(source, inputs.table, settings))
+    kept, steps = np.ones(len(inputs.table), dtype=bool), _where_steps(inputs)
+    others = [mask for reason, mask in criteria.items() if reason != _NO_OUTCOME]
+    screen(source, inputs, ~np.any([~kept, *others], axis=0))
+    for reason, mask in criteria.items():
         kept &= ~mask
         remaining = int(kept.sum())
         steps.append((reason, int(mask.sum()), steps[-1][3] - remaining, remaining))

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from qvalidate.cohort.screening.follow_up import cut_at_horizon
 from qvalidate.errors import InputError, NotEstimableError
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
@@ -59,10 +60,13 @@ class Evaluation:
     def __init__(self, population: Population, horizon: float, thresholds: tuple[float, ...]):
         self.population, self.horizon = population, horizon
         settings = population.settings
-        if population.time is not None:
+        time, self.cut = population.time, 0
+        if time is not None:
+            cut = cut_at_horizon(time, population.event, horizon)
+            time, self.cut = np.where(cut, horizon, time) if cut.any() else time, int(cut.sum())
             column = str(population.sources[0].time)
-            check_reach(population.time, population.event, horizon, column, column in settings.unit)
-        self.follow_up = FollowUp(population.time, population.event, horizon, population.weights)
+            check_reach(time, population.event, horizon, column, column in settings.unit)
+        self.follow_up = FollowUp(time, population.event, horizon, population.weights)
         self.cox_coefficients = pd.Series(dtype=float)
         if population.covariates is not None:
             covariates, self.cox_coefficients = follow_up_tables.censoring_covariates(

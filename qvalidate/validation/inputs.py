@@ -1,15 +1,15 @@
 """Take from the user's table every column that a validation needs, typed and checked."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from qvalidate.cohort import Column, dictionary, select_columns
+from qvalidate.cohort import Cohort, Column, dictionary
 from qvalidate.cohort.columns import header_key, uk_biobank_attributes
+from qvalidate.cohort.competing import with_competing
+from qvalidate.cohort.units import unit_hints
 from qvalidate.equations.scoring import predictor_columns
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.errors import InputError, Refusal, suggestion
 from qvalidate.validation.fitted import read_feature
 from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import (
@@ -24,8 +24,9 @@ from qvalidate.validation.sources import Source, absent_time_problems
 
 @dataclass(frozen=True)
 class Inputs:
-    """Every row of the table. A column can be a predictor, an attribute and a covariate at once."""
+    """Every row that `--where` keeps. One column can be predictor, attribute and covariate."""
 
+    cohort: Cohort
     table: pd.DataFrame
     attributes: dict[str, Attribute]
     covariates: pd.DataFrame
@@ -41,6 +42,8 @@ def _analysis_columns(sources: list[Source], settings: Settings) -> list[Column]
         columns += [Column(source.time, "time")] if source.time else []
         columns.append(Column(source.event, "event"))
     columns += [Column(settings.weights, "weight")] if settings.weights else []
+    columns += [Column(settings.competing, "flag")] if settings.competing else []
+    columns += [Column(settings.competing_time, "time")] if settings.competing_time else []
     kinds: dict[str, str] = {}
     for column in columns:
         if kinds.setdefault(column.name, column.kind) != column.kind:
@@ -66,50 +69,56 @@ def _features(
     return pd.DataFrame({feature_name(name): values for name, values in found.items()})
 
 
+def _join_competing(table: pd.DataFrame, sources: list[Source], settings: Settings) -> None:
+    flag, flag_time = settings.competing, settings.competing_time
+    for time, event in dict.fromkeys((source.time, source.event) for source in sources):
+        if time is None:
+            raise InputError("--competing needs --time. A binary outcome has no competing event.")
+        if flag_time and time in settings.unit and flag_time not in settings.unit:
+            raise Refusal(
+                f"Column '{time}' has a stated unit, so '{flag_time}' needs one too.",
+                unit_hints(Column(flag_time, "time"), [settings.unit[time]]),
+            )
+        table[time], table[event] = with_competing(
+            table[time].to_numpy(),
+            table[event].to_numpy(),
+            table[flag].to_numpy(),
+            table[flag_time].to_numpy() if flag_time else None,
+        )
+
+
 def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) -> Inputs:
     """Raises one InputError that lists all of the table's problems."""
+    reading = {
+        name: getattr(settings, name) for name in ("map", "assume", "recode", "unit", "where")
+    }
+    cohort = Cohort(frame, **reading)
     parts = attribute_parts([*settings.by, *filter(None, [settings.recalibrate_by])], frame)
-    roles = [
-        _analysis_columns(sources, settings),
-        attribute_columns(parts, settings),
-        [Column(name, "covariate") for name in settings.censoring_covariate],
-    ]
-    problems: list[str] = []
-
-    def select(columns: list[Column]) -> pd.DataFrame:
-        # A setting for a column of another role must not look like a misspelling in this one.
-        others = _names(column for role in roles for column in role) - _names(columns)
-        fitted = {name for s in sources if s.fitted for name in (s.name, *s.inputs)}
-        others |= fitted - _names(columns)
-        options: dict[str, Any] = {
-            option: {k: v for k, v in getattr(settings, option).items() if k not in others}
-            for option in ("map", "assume", "recode", "unit")
-        }
-        try:
-            return select_columns(frame, columns, **options) if columns else pd.DataFrame()
-        except InputError as error:
-            problems.extend(error.problems)
-            return pd.DataFrame()
-
-    table, labels, covariates = map(select, roles)
-    features = _features(frame, sources, settings, problems)
-    problems += absent_time_problems([*frame.columns, *frame.index.names], sources, settings)
-    described = [*dictionary(), *map(str, frame.columns), *_names(roles[0]), "follow_up"]
-    problems += [
+    columns = _analysis_columns(sources, settings)
+    table = cohort.select(columns, settings.origin)
+    labels = cohort.select(attribute_columns(parts, settings))
+    covariates = cohort.select(Column(name, "covariate") for name in settings.censoring_covariate)
+    features = _features(frame, sources, settings, cohort.problems)
+    cohort.problems += absent_time_problems(list(cohort.frame.columns), sources, settings)
+    cohort.names |= {name for one in sources if one.fitted for name in (one.name, *one.inputs)}
+    cohort.names |= {one.name for one in sources if settings.unit.get(one.name) == "risk"}
+    described = [*dictionary(), *map(str, frame.columns), *(c.name for c in columns), "follow_up"]
+    cohort.problems += [
         f"--derivation names '{name}', which is not a column.{suggestion(name, described)}"
         for name in (key.partition("=")[0] for key in settings.derivation)
         if name not in described
     ]
-    raise_problems(list(dict.fromkeys(problems)))
+    if settings.origin and not any(source.time for source in sources):
+        cohort.problems.append("--origin needs --time.")
+    cohort.finish()
+    if settings.competing:
+        _join_competing(table, sources, settings)
     is_uk_biobank = {header_key(header) for header in frame.columns} >= set(uk_biobank_attributes())
     first_is_reference = uk_biobank_attributes() if is_uk_biobank else ()
     return Inputs(
-        table.assign(**{str(name): features[name] for name in features}),
+        cohort,
+        table.assign(**{str(name): features[name].array[cohort.rows] for name in features}),
         build_attributes(labels, parts, settings, first_is_reference),
         covariates,
         is_uk_biobank,
     )
-
-
-def _names(columns: Iterable[Column]) -> set[str]:
-    return {column.name for column in columns}

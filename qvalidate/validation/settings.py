@@ -45,6 +45,9 @@ class Settings(BaseModel):
     risk: Names = ()
     time: str | None = None
     event: str | None = None
+    competing: str | None = None
+    competing_time: str | None = None
+    origin: str | None = None
     horizon: Annotated[tuple[Years, ...], _Listed, _Distinct] = Field(
         (), max_length=limits.MAX_HORIZONS
     )
@@ -62,6 +65,7 @@ class Settings(BaseModel):
     assume: dict[str, Any] = {}
     recode: dict[str, dict[Any, Any]] = {}
     unit: dict[str, str] = {}
+    where: Names = ()
 
     imputations: int = Field(5, ge=1, le=limits.MAX_IMPUTATIONS)
     iterations: int = Field(5, ge=1, le=limits.MAX_ITERATIONS)
@@ -130,6 +134,8 @@ class Settings(BaseModel):
             )
         if self.time and not self.event:
             problems.append("--time needs --event, the column that says how follow-up ended.")
+        if self.competing_time and not self.competing:
+            problems.append("--competing-time needs --competing, the flag of that event.")
         if self.recalibrate_by and not self.recalibrate:
             problems.append(
                 "--recalibrate-by needs --recalibrate intercept or --recalibrate slope."

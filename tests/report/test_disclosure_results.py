@@ -92,7 +92,7 @@ def test_merged_bins_equal_one_bin_of_the_same_people():
     bins = protect(whole).calibration
     assert bins["events"].tolist() == [0, 7, 9, 12, 20, 25, 30, 40]
     assert bins["bin"].tolist() == list(range(1, 9))
-    alone = qv.validate(cohort[200:800], risk="p", event="y").calibration
+    alone = qv.validate(cohort[200:800], risk="p", event="y", unit="p=risk").calibration
     columns = ["n", "expected", "observed", "se", "lower", "upper"]
     np.testing.assert_allclose(
         bins.loc[1, columns].astype(float), alone.loc[0, columns].astype(float)

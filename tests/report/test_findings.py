@@ -138,9 +138,9 @@ def test_methods_follow_the_settings():
 
 def test_summary_obeys_the_minimum_count():
     table = pd.DataFrame({"p": 0.01, "e": (np.arange(977) < 3).astype(int)})
-    assert "events 3" in validated(table, min_count=0).summary()
+    assert "outcomes 3" in validated(table, min_count=0).summary()
     result = validated(table)
-    assert "events withheld" in result.summary()
+    assert "outcomes withheld" in result.summary()
     for shown in (result.summary(), result._repr_html_()):
         assert "0.31" not in shown
         assert "withheld" in shown

@@ -36,7 +36,7 @@ FRAME = draw(2500, 1).assign(
         ({"by": "g", "reference": "g=z"}, "no such group"),
         ({"reference": "g=a"}, "not among --by"),
         ({"by": "x", "band": "x=2,1"}, "rising order"),
-        ({"by": "gg", "weights": "ww"}, "(?s)2 problems.*'ww'.*'gg'"),
+        ({"by": "gg", "weights": "ww"}, "no columns 'ww', 'gg'"),
         ({"derivation": {"agee": 40}}, "Did you mean 'age'"),
         ({"censoring_covariate": "gaps"}, "'gaps' has missing values"),
         ({"censoring_covariate": "x", "censoring_model": "strata"}, "2,500 strata"),

@@ -1,0 +1,188 @@
+"""Do times and events fit each other, and people's ages?"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pandas.api.types import is_numeric_dtype
+
+from qvalidate.cohort.columns import Column, header_key
+from qvalidate.cohort.labels import Labels
+from qvalidate.cohort.screening.codes import recode_ways
+from qvalidate.cohort.screening.evidence import ENOUGH
+from qvalidate.cohort.screening.numbers import TIME_UNITS
+from qvalidate.cohort.select import Cohort
+from qvalidate.cohort.units import unit_hints
+from qvalidate.cohort.values import column_values
+from qvalidate.errors import InputError, Refusal, hint
+
+_AGE = re.compile(r"(baseline|entry|bl)?age(at)?(baseline|entry|recruitment|diagnosis|bl|0|years)?")
+_OLDEST = 115
+_WHO = {0: "without an event", 1: "with the outcome", 2: "with a competing event"}
+
+
+@dataclass(frozen=True)
+class ReadOutcome:
+    """An outcome as it was read from `cohort`, for the people at `rows` of its table."""
+
+    cohort: Cohort
+    time_name: str | None
+    event_name: str
+    time: np.ndarray | None
+    event: np.ndarray
+    rows: np.ndarray
+
+    def among(self, chosen: np.ndarray) -> "ReadOutcome":
+        time = None if self.time is None else self.time[chosen]
+        return replace(self, time=time, event=self.event[chosen], rows=self.rows[chosen])
+
+    @property
+    def unit_is_stated(self) -> bool:
+        position = self.cohort.finder.find(self.time_name or "")
+        is_duration = position is not None and self.cohort.frame.dtypes.iloc[position].kind == "m"
+        return is_duration or self.time_name in self.cohort.units
+
+    @property
+    def codes_are_confirmed(self) -> bool:
+        """Whether the user recoded 0 and 1 to themselves."""
+        stated = self.cohort.stated(self.event_name)
+        return len(stated) > 1 and all(
+            (old or None) == (new and new.casefold()) for old, new in stated.items()
+        )
+
+    def recode_ways(self) -> dict[str, str]:
+        """How to give the event's codes other meanings, and how to confirm them."""
+        position, name = self.cohort.finder.find(self.event_name), self.event_name
+        if position is None:
+            return {}
+        labels = Labels.of(column_values(self.cohort.frame, position, "event"), "")
+        ways = recode_ways(labels, Column(name, "event"))
+        as_they_are = hint("recode", f"{name}:" + ",".join(f"{x}={x}" for x in labels.counts()))
+        return {f"'{name}' holds {labels.quote()}. {case}": way for case, way in ways.items()} | (
+            {} if self.cohort.stated(name) else {"If its codes are right": as_they_are}
+        )
+
+
+def _check_blank_times(outcome: ReadOutcome, time: np.ndarray) -> None:
+    """Leaving out those who lack a time is biased if that depends on how follow-up ended."""
+    known = ~np.isnan(outcome.event)
+    blank, event = np.isnan(time[known]), outcome.event[known]
+    if not blank.any() or "" in outcome.cohort.stated(str(outcome.time_name)):
+        return
+    for code, who in _WHO.items():
+        own = event == code
+        if not own.any() or own.all():
+            continue
+        gap = blank[own].mean() - blank[~own].mean()
+        if gap > 0.02 and len(blank) * np.corrcoef(own, blank)[0, 1] ** 2 > 10:
+            fill = "If all were followed for one time, put it for TIME in the column's own unit"
+            name = outcome.time_name
+            raise Refusal(
+                f"Column '{name}' is blank for {blank[own].sum():,} of the {own.sum():,} people "
+                f"{who}, but for {blank[~own].sum():,} of the other {(~own).sum():,}. Leaving "
+                "them out would bias the risk. Give each the time at which follow-up ended.",
+                ({fill: hint("recode", f"{name}:NA=TIME")} if code == 0 else {})
+                | {"To leave them out all the same": hint("recode", f"{name}:NA=")},
+            )
+
+
+def _check_prevalent(outcome: ReadOutcome, time: np.ndarray) -> None:
+    """Events at time 0 are real if they are no commoner than at the next time on the clock."""
+    of_cases, name = time[outcome.event == 1], str(outcome.time_name)
+    at_zero = np.count_nonzero(of_cases == 0)
+    if at_zero < max(5, len(of_cases) / 50) or "0" in outcome.cohort.stated(name):
+        return
+    if at_zero > 3 * np.count_nonzero(of_cases == time[time > 0].min(initial=np.inf)):
+        raise Refusal(
+            f"{at_zero:,} of the {len(of_cases):,} people with the outcome have it at time 0 in "
+            f"column '{name}', so they seem to be prevalent cases, who had it at baseline.",
+            {
+                "To leave them out": hint("where", f"{name} > 0"),
+                "If they are new cases": hint("recode", f"{name}:0=0"),
+            },
+        )
+
+
+def _check_last_time(outcome: ReadOutcome, time: np.ndarray) -> None:
+    """Those who reach the end of a study together are censored, and do not all have events."""
+    last = outcome.event[time == time.max()]
+    if len(last) < max(ENOUGH, len(time) / 10) or len(last) == len(time):
+        return
+    code = np.bincount(last.astype(int)).argmax()
+    if code and np.mean(last == code) > 0.9 and not outcome.codes_are_confirmed:
+        raise Refusal(
+            f"{len(last):,} people's follow-up ends together at the last time, and nearly all are "
+            f"read as {_WHO[int(code)]}. Column '{outcome.event_name}' seems to mark censoring.",
+            outcome.recode_ways(),
+        )
+
+
+def _ages(outcome: ReadOutcome) -> tuple[str, np.ndarray] | None:
+    """The header and values of a column of ages at baseline, if the table has one."""
+    frame, named = outcome.cohort.frame, None
+    with suppress(InputError):
+        named = outcome.cohort.finder.find("age")
+    alike = (
+        at for at, name in enumerate(frame) if _AGE.fullmatch(header_key(name).replace("_", ""))
+    )
+    position = next(alike, None) if named is None else named
+    if position is None or "age" in outcome.cohort.units:
+        return None
+    values = column_values(frame, position, "number")
+    if not is_numeric_dtype(values.dtype):
+        return None
+    ages = values.to_numpy(float, na_value=np.nan)[outcome.rows]
+    # Codes for a missing age are passed over, and so are ages that are not in years.
+    ages = np.where((ages >= 0) & (ages <= _OLDEST), ages, np.nan)
+    return (str(values.name), ages) if np.isnan(ages).mean() < 0.2 else None
+
+
+def _check_scale(outcome: ReadOutcome, time: np.ndarray, horizon: float) -> None:
+    name, origin = str(outcome.time_name), "COLUMN"
+    evidence, ways = None, unit_hints(Column(name, "time"), ())
+    if time.min() >= max(horizon, 10) and np.count_nonzero(outcome.event) >= ENOUGH:
+        evidence = f"Nobody's follow-up in column '{name}' ends before {time.min():g} years"
+    if found := _ages(outcome):
+        header, ages = found
+        too_old = np.count_nonzero(ages + time > _OLDEST)
+        if np.nanmedian(ages) >= 10 and np.mean(time < ages - 1) < 0.01:
+            evidence, origin = f"Column '{name}' is at least '{header}' for everyone", header
+        elif too_old > max(2, len(time) / 50):
+            raise Refusal(
+                f"If column '{name}' held years, {too_old:,} people would be over {_OLDEST} when "
+                f"their follow-up ends, going by '{header}'.",
+                unit_hints(Column(name, "time"), TIME_UNITS),
+            )
+    if evidence:
+        raise Refusal(
+            f"{evidence}, so it seems to hold an age, and not the years since baseline.",
+            {"To count from each person's age at baseline": hint("origin", origin)} | ways,
+        )
+
+
+def check_follow_up(outcome: ReadOutcome, horizon: float) -> None:
+    """Refuse an outcome whose times cannot be years from baseline to the events as coded."""
+    if outcome.time is None:
+        return
+    _check_blank_times(outcome, outcome.time)
+    outcome = outcome.among(~np.isnan(outcome.time + outcome.event))
+    if outcome.time is None or not len(outcome.time):
+        return
+    if not outcome.unit_is_stated and len(outcome.time) >= ENOUGH:
+        _check_scale(outcome, outcome.time, horizon)
+    _check_prevalent(outcome, outcome.time)
+    _check_last_time(outcome, outcome.time)
+
+
+def cut_at_horizon(time: np.ndarray, event: np.ndarray, horizon: float) -> np.ndarray:
+    """Who was censored only because follow-up was cut at the horizon in whole days.
+
+    Ten years are 3,650 to 3,653 days. Such a cut shows as a heap of censoring in the last few days
+    before the horizon. Without a heap, people who leave in those days are censored like any others.
+    """
+    slack = min(max(5 / 365.25, horizon / 1000), horizon / 100)
+    reaching = time >= horizon - slack
+    cut = reaching & (time < horizon - 1e-12) & (event == 0)
+    heap = np.count_nonzero(cut) >= max(5, np.count_nonzero(reaching) / 10)
+    return cut & (heap or time.max() < horizon)

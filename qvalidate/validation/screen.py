@@ -1,0 +1,38 @@
+"""Put the cohort's screening questions about one model's people, outcome and risks."""
+
+import numpy as np
+
+from qvalidate.cohort.screening.follow_up import ReadOutcome, check_follow_up
+from qvalidate.cohort.screening.people import check_copies
+from qvalidate.cohort.screening.risks import check_risks
+from qvalidate.estimators.estimate import Array
+from qvalidate.validation.inputs import Inputs
+from qvalidate.validation.sources import Source
+
+# Gross misfit shows in this many people, and a fitted model may be slow to score more.
+_MOST_SCORED = 20_000
+
+
+def screen(source: Source, inputs: Inputs, candidates: Array) -> None:
+    """Raise a Refusal for a likely mistake. `candidates` are eligible but for a blank outcome."""
+    cohort, table, horizon = inputs.cohort, inputs.table, source.horizons[-1]
+    time = table[source.time].to_numpy() if source.time else None
+    event, rows = table[source.event].to_numpy(), cohort.positions.to_numpy()
+    outcome = ReadOutcome(cohort, source.time, source.event, time, event, rows)
+    check_follow_up(outcome.among(candidates), horizon)
+
+    ends = table[[name for name in (source.time, source.event) if name]]
+    if cohort.mapped.get("id", True):
+        check_copies(ends, table[source.inputs])
+    scored = np.flatnonzero(candidates & ends.notna().all(axis=1))
+    if source.kind != "column":
+        scored = scored[:: len(scored) // _MOST_SCORED + 1]
+    if source.kind == "fitted":
+        scored = scored[table[source.inputs].iloc[scored].notna().all(axis=1)]
+    if len(scored):
+        risk = source.predict(table.iloc[scored], horizon)
+        known = ~np.isnan(risk)
+        is_column = source.kind == "column"
+        check_risks(
+            outcome.among(scored[known]), source.name, risk[known], horizon, is_column=is_column
+        )
