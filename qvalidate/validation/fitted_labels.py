@@ -106,14 +106,15 @@ def _unseen(values: pd.Series, seen: _Seen) -> list[Any]:
 
 
 def with_fitted_categories(model: Any, inputs: pd.DataFrame) -> pd.DataFrame:
-    """Give each Categorical the labels and order that it had at fitting, then any new labels."""
+    """Give each column of labels the types and order that it had at fitting. New ones go last."""
     while hasattr(model, "steps"):
         model = unwrapped(model.steps[0][1])
     inputs = inputs.copy(deep=False)
     for name, seen in _seen_by(model, inputs).items():
-        if seen.needs_category:
-            labels = [*seen.labels, *_unseen(inputs[name], seen)]
-            inputs[name] = pd.Categorical(inputs[name].astype(object), labels)
+        labels = [*seen.labels, *_unseen(inputs[name], seen)]
+        # Flags arrive as floats, and pandas does not take 1.0 for the category True.
+        values = inputs[name].astype(object).map({label: label for label in labels})
+        inputs[name] = pd.Categorical(values, labels) if seen.needs_category else values
     return inputs
 
 

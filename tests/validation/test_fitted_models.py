@@ -231,3 +231,12 @@ def test_a_models_own_failure_is_an_input_error():
 def test_a_survival_model_needs_times():
     with pytest.raises(qv.InputError, match="needs its follow-up time"):
         brier(FRAME, cox(FRAME), time=None)
+
+
+@pytest.mark.parametrize(("formula", "dtype"), [("C(high)", bool), ("high", "category")])
+def test_true_and_false_reach_a_formula_as_the_labels_that_it_saw(formula, dtype):
+    frame = FRAME.assign(high=FRAME.x > 0)
+    model = cox(frame.astype({"high": dtype}), formula=formula)
+    assert brier(frame, model) == brier_of(
+        lifelines_risk(model, frame=frame.astype({"high": dtype}))
+    )
