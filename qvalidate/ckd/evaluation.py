@@ -78,7 +78,7 @@ class Options:
 
         kept, excluded = np.ones(len(frame), bool), {}
         for condition, meets in matching(frame, self.where, self.identity).items():
-            excluded[f"Does not meet {condition}"] = int((kept & ~meets).sum())
+            excluded[f"Not meeting {condition}"] = int((kept & ~meets).sum())
             kept &= meets
         if not kept.any():
             raise InputError(f"Nobody meets --where {' and '.join(as_list(self.where))}.")

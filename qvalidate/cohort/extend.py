@@ -47,6 +47,6 @@ class ExtendedTable:
         if as_saved and self._cells is not None:
             arrays = map(pd.arrays.ArrowExtensionArray, self._cells.columns)
             own = pd.DataFrame(dict(enumerate(arrays))).set_axis(own.columns, axis=1)
-        table = pd.concat([own, added], axis=1, join="inner")
+        table = pd.concat([own, added], axis=1)
         table.attrs = self.frame.attrs | attrs
         write_table(table, self._out, self._inputs)

@@ -98,7 +98,7 @@ def recalibrate(
         How to read the columns, as in `validate`. The attribute is recoded as it was at fitting,
         except where `recode` says otherwise.
     where : str or list of str, optional
-        Conditions such as "age >= 40". Only the people who meet them all are returned.
+        Conditions such as "age >= 40". People who do not meet them all get no risk.
 
     Returns
     -------
@@ -144,6 +144,7 @@ def recalibrate(
     overall = int(np.count_nonzero((terms == terms[0]).all(axis=1)[line_of] & has_risk))
     note = f"{overall:,} of {has_risk.sum():,} people with a risk took the overall line."
     logger.log(logging.WARNING if by and overall else logging.INFO, note)
-    series = pd.Series(updated, frame.index[table.index], name=f"{risk}_recalibrated")
+    series = pd.Series(updated, table.index, name=f"{risk}_recalibrated")
+    series = series.reindex(pd.RangeIndex(len(frame))).set_axis(frame.index)
     series.attrs = {"overall_line": overall, "note": note}
     return series

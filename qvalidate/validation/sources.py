@@ -1,5 +1,6 @@
 """Where risks come from: an equation, a column of predictions, or a user's fitted model."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -109,16 +110,23 @@ def _time_of_event(sources: list[Source], settings: Settings) -> str | None:
 def absent_time_problems(
     headers: Iterable[object], sources: list[Source], settings: Settings
 ) -> list[str]:
-    """Say what to do if `--event` came alone and the table lacks the model's own time column."""
+    """Say what to do if `--event` came alone, and its time is absent or seems forgotten."""
     first, present = sources[0], {*map(header_key, [*headers, *settings.map, *settings.assume])}
-    if (
-        settings.event
-        and not settings.time
-        and first.time
-        and header_key(first.time) not in present
-    ):
-        return [str(_needs_time(first.name, settings.event))]
-    return []
+    if settings.time is not None or not settings.event:
+        return []
+    if first.time:
+        return [str(_needs_time(first.name, settings.event))] * (
+            header_key(first.time) not in present
+        )
+    partner = re.sub(r"(?<=_)(event|status)$", "time", header_key(settings.event))
+    if partner == header_key(settings.event) or partner not in present:
+        return []
+    forgotten = Refusal(
+        f"The table has '{partner}' beside '{settings.event}'. Without it, late events would "
+        "count as cases and censored people as non-cases.",
+        {"To use it": hint("time", partner), "If the outcome is binary": hint("time", "")},
+    )
+    return [str(forgotten)]
 
 
 def _with_outcome(

@@ -49,7 +49,7 @@ def test_where_is_counted_and_comes_before_the_screen(command, table, tmp_path):
     assert run.status == 0
     flow, young = pd.read_csv(tmp_path / "out/flow.csv")[:3], (table["age"] < 40).sum()
     assert list(flow["remaining"]) == [480, 240, 240 - young]
-    assert flow["reason"][2] == "Does not meet age >= 40"
+    assert flow["reason"][2] == "Not meeting age >= 40"
     with pytest.raises(InputError, match="Nobody meets"):
         ckd.detect(table, "ckd", where="age > 200")
 
@@ -59,11 +59,11 @@ def test_the_other_studies_count_where_too(tiers, progression):
     study = ckd.progression(
         progression[:400], "progression", "race", where="age < 70", epochs=1, **quick
     )
-    assert steps(study)["Does not meet age < 70"] == (progression["age"][:400] >= 70).sum()
+    assert steps(study)["Not meeting age < 70"] == (progression["age"][:400] >= 70).sum()
     assert study.people["age"].max() < 70
     quick |= {"trials": 1, "repeats": 1, "search": "tpe", "baseline": "knn"}
     study = ckd.stratify(tiers[["eGFR", "ACR", "rate"]], "rate", where="eGFR < 110", **quick)
-    assert steps(study)["Does not meet eGFR < 110"] == (tiers["eGFR"] >= 110).sum() > 0
+    assert steps(study)["Not meeting eGFR < 110"] == (tiers["eGFR"] >= 110).sum() > 0
 
 
 def test_a_table_is_found_in_the_home_folder(table, tmp_path, monkeypatch):

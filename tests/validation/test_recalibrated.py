@@ -61,10 +61,10 @@ def test_the_commands_hints_work_as_printed(result, command, tmp_path, monkeypat
     assert written.tolist() == by_hand(result, ["1", "overall", "overall"])
     arguments += ["--allow-new-groups", "--where", "p > 15"]
     assert "1 of 1 people" in command(*arguments, "--out", "some.csv").out
-    assert pd.read_csv("some.csv")[["p", "p_recalibrated"]].values.tolist() == [[20, written[2]]]
+    assert pd.read_csv("some.csv").p_recalibrated.fillna(0).tolist() == [0, 0, written[2]]
 
 
 def test_where_keeps_peoples_own_index(result):
     new = NEW.set_axis(["c", "b", "a"]).assign(site=[1, 9, 2])
     updated = qv.recalibrate(new, "p", result, where="site != 9")
-    assert updated.equals(qv.recalibrate(new.drop("b"), "p", result))
+    assert updated.equals(qv.recalibrate(new.drop("b"), "p", result).reindex(new.index))

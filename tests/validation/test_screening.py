@@ -307,3 +307,10 @@ def test_an_equation_with_its_event_the_wrong_way_round():
     )
     with pytest.raises(qv.InputError, match="cvd_event:0=CODE,1=CODE"):
         qv.validate(cohort, "qrisk3")
+
+
+def test_a_forgotten_time(right):
+    frame = SOUND.rename(columns={"t": "cvd_time", "e": "cvd_event"})
+    assert printed(refusal(frame, time=None, event="cvd_event")) == ["--time cvd_time", "--time "]
+    assert answer(frame, time="cvd_time", event="cvd_event") == right
+    assert answer(frame, time="", event="cvd_event")[0] == approx(e.mean())
