@@ -231,10 +231,13 @@ def test_a_mount_point_is_filled_where_it_is(tmp_path, monkeypatch):
 
 
 def test_a_label_that_the_console_lacks_is_escaped(tmp_path):
+    rows = "".join(f"{at / 100},{int(at % 10 < at // 10)}\n" for at in range(1, 100))
+    (tmp_path / "cohort.csv").write_text(f"风险,died\n{rows}", encoding="utf-8")
+    line = ["validate", tmp_path / "cohort.csv", "--risk", "风险", "--event", "died"]
     done = subprocess.run(
-        [sys.executable, "-m", "qvalidate", "init", tmp_path / "风险.toml"],
+        [sys.executable, "-m", "qvalidate", *line, "--out", tmp_path / "out"],
         env=os.environ | {"PYTHONIOENCODING": "cp1252"},
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr
-    assert rb"\u98ce\u9669.toml" in done.stdout
+    assert rb"\u98ce\u9669" in done.stdout
