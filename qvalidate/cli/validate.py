@@ -40,7 +40,9 @@ def validate(
     origin: Annotated[
         str | None, option("COL", "Count time from this column, such as age at baseline.")
     ] = None,
-    horizon: Annotated[list[float] | None, option("YEARS", "Can repeat.  [default: 10]")] = None,
+    horizon: Annotated[
+        Texts, option("YEARS", "Or as in '30 days'. Can repeat.  [default: 10]")
+    ] = None,
     threshold: Annotated[
         list[float] | None,
         option("P", "A risk at which to treat. Can repeat.  [default: the model's]"),

@@ -123,12 +123,13 @@ def to_numbers(values: pd.Series, column: Column, who: str, unit: str | None = N
         numbers = _as_typed_in(numbers)
     if shown:
         unit = "percent-survival" if "survival" in (unit or "") else shown
+    saved = pd.Series(numbers, values.index, copy=False)
     if unit is not None:
         numbers = converted(numbers, column, unit)
     if column.kind not in CODES:
         if unit is None:
             check_unit(numbers, column, who, values.name)
-        check_range(numbers, column, who, values.index)
+        check_range(numbers, saved, column, who)
     return numbers
 
 

@@ -14,8 +14,10 @@ from qvalidate.cohort.finder import Finder, with_named_index
 from qvalidate.cohort.labels import label_of, recode_table, recoded, to_attribute, to_category
 from qvalidate.cohort.read import as_frame
 from qvalidate.cohort.screening.codes import CODES, check_codes
+from qvalidate.cohort.screening.evidence import rows_text
 from qvalidate.cohort.screening.people import check_people, identifier_of
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
+from qvalidate.cohort.units import unit_hints, years_in
 from qvalidate.cohort.values import column_values
 from qvalidate.cohort.where import matching, named_in
 from qvalidate.errors import InputError, Refusal, collecting, hint, raise_problems, suggestion
@@ -115,7 +117,7 @@ class Cohort:
         values = column_values(self.frame, position, column.kind, column.name, self.recodes)
         return pd.Series(values.array[self.rows], self.positions, name=values.name, copy=False)
 
-    def _since(self, values: pd.Series, origin: str, who: str) -> pd.Series:
+    def _since(self, values: pd.Series, name: str, origin: str, who: str) -> pd.Series:
         """Times less their origins. Real dates give durations, which know their own unit."""
         self.names.add(origin)
         if (position := self.finder.find(origin)) is None:
@@ -124,8 +126,24 @@ class Cohort:
         start = recoded(self._saved(position, number), self.recodes.get(origin, {}))
         if values.dtype.kind == start.dtype.kind == "M":
             return (values - start).rename(None)
-        ends, starts = as_floats(values, number, who), as_floats(start, number, f"'{origin}'")
-        return pd.Series(ends[0] - starts[0], self.positions, name=values.name)
+        ends, starts = as_floats(values, number, who)[0], as_floats(start, number, f"'{origin}'")[0]
+        self.check_same_unit(name, origin)
+        own, other = (years_in(self.units.get(one, "years"), one) for one in (name, origin))
+        since = ends - starts * (other / own)
+        if (early := since < 0).any():
+            raise InputError(
+                f"{who} comes before --origin '{origin}' in {rows_text(early, self.positions)}. "
+                "Leave the option out if it counts from baseline already."
+            )
+        return pd.Series(since, self.positions, name=values.name)
+
+    def check_same_unit(self, time: str, other: str) -> None:
+        """Refuse to take one time as years when another, set against it, is not."""
+        if self.units.get(time, "years") != "years" and other not in self.units:
+            raise Refusal(
+                f"Column '{time}' has a stated unit, so '{other}' needs one too.",
+                unit_hints(Column(other, "time"), [self.units[time]]),
+            )
 
     def _column(self, column: Column, position: int, origin: str | None) -> Any:
         name, header = column.name, self.frame.columns[position]
@@ -143,7 +161,7 @@ class Cohort:
         saved = self._saved(position, column)
         values = recoded(saved, self.recodes.get(name, {}))
         if origin and column.kind == "time":
-            values = self._since(values, origin, who)
+            values = self._since(values, name, origin, who)
         typed = _typed(values, column, who, self.units.get(name))
         if column.kind in CODES:
             check_codes(saved, typed, column, who, self.stated(name))

@@ -56,3 +56,8 @@ def converted(values: np.ndarray, column: Column, stated: str) -> np.ndarray:
         if str(stated).casefold() in (unit.casefold(), unit.replace("percent", "%")):
             return convert(values)
     raise InputError(f"--unit {column.name} takes {', '.join(known)}; got '{stated}'.")
+
+
+def years_in(unit: str, name: str) -> float:
+    """The length in years of a unit of time, stated for `name`."""
+    return float(converted(np.ones(1), Column(name, "time"), unit)[0])

@@ -11,6 +11,7 @@ from qvalidate.cohort.parquet import content_hash
 from qvalidate.errors import InputError
 from qvalidate.parallel import thread_map
 from qvalidate.study import steps
+from qvalidate.study.hints import as_keys
 from qvalidate.study.job import Job, Origin
 from qvalidate.study.keys import digest, key_for, r_in_use
 from qvalidate.study.plan import Study
@@ -69,7 +70,7 @@ def execute(task: Task, work: Work, threads: int) -> Failure | None:
                 if content_hash(path) != planned:
                     raise InputError(f"{path} changed during the run. Run the study again.")
     except (InputError, OSError) as error:
-        return Failure(str(error), isinstance(error, InputError))
+        return Failure(as_keys(str(error)), isinstance(error, InputError))
     except MemoryError:
         return Failure("There was not enough memory. Try a lower --jobs.")
     except Exception as error:

@@ -68,7 +68,7 @@ def eligible(source: Source, inputs: Inputs, settings: Settings) -> tuple[Array,
     criteria = dict(_criteria(source, inputs.table, settings))
     kept, steps = np.ones(len(inputs.table), dtype=bool), _where_steps(inputs)
     others = [mask for reason, mask in criteria.items() if reason != _NO_OUTCOME]
-    screen(source, inputs, ~np.any([~kept, *others], axis=0))
+    screen(source, inputs, ~np.any([~kept, *others], axis=0), settings.origin is not None)
     for reason, mask in criteria.items():
         kept &= ~mask
         remaining = int(kept.sum())

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort import Column, check_array
+from qvalidate.cohort import check_array
 from qvalidate.cohort.labels import label_of
-from qvalidate.cohort.units import converted
+from qvalidate.cohort.units import years_in
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation import fitted_labels
@@ -18,11 +18,6 @@ from qvalidate.validation.settings import Settings
 
 # scikit-survival gives every person's whole curve, so it is asked for a few people at a time.
 _BLOCK = 2000
-
-
-def years_in(unit: str, name: str) -> float:
-    """The length in years of a unit of time, stated for `name`."""
-    return float(converted(np.ones(1), Column(name, "time"), unit)[0])
 
 
 def read_feature(frame: pd.DataFrame, feature: Any, changes: Mapping[Any, Any]) -> Any:

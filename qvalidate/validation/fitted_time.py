@@ -4,8 +4,9 @@ import pandas as pd
 
 from qvalidate.cohort import Column
 from qvalidate.cohort.screening.numbers import LONGEST_FOLLOW_UP, TIME_UNITS, named_unit
+from qvalidate.cohort.units import years_in
 from qvalidate.errors import InputError
-from qvalidate.validation.fitted import FittedModel, years_in
+from qvalidate.validation.fitted import FittedModel
 
 # Enough people for a mean risk that is good to well within the factor below.
 _SAMPLE = 500

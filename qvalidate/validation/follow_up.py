@@ -66,7 +66,7 @@ def survfit_risks(follow_up: FollowUp, groups: list[Array | slice]) -> Array:
         for p in parts
         if p.time is not None
     ]
-    return rbridge.aalen_johansen(arrays, follow_up.horizon)
+    return rbridge.aalen_johansen(arrays, float(np.round(follow_up.horizon, TIME_DECIMALS)))
 
 
 def agreement_table(

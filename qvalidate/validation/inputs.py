@@ -7,9 +7,8 @@ import pandas as pd
 from qvalidate.cohort import Cohort, Column, dictionary
 from qvalidate.cohort.columns import header_key, uk_biobank_attributes
 from qvalidate.cohort.competing import with_competing
-from qvalidate.cohort.units import unit_hints
 from qvalidate.equations.scoring import predictor_columns
-from qvalidate.errors import InputError, Refusal, suggestion
+from qvalidate.errors import InputError, suggestion
 from qvalidate.validation.fitted import read_feature
 from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import (
@@ -69,16 +68,14 @@ def _features(
     return pd.DataFrame({feature_name(name): values for name, values in found.items()})
 
 
-def _join_competing(table: pd.DataFrame, sources: list[Source], settings: Settings) -> None:
-    flag, flag_time = settings.competing, settings.competing_time
+def _join_competing(
+    cohort: Cohort, table: pd.DataFrame, sources: list[Source], settings: Settings
+) -> None:
+    flag, flag_time = str(settings.competing), settings.competing_time
     for time, event in dict.fromkeys((source.time, source.event) for source in sources):
         if time is None:
             raise InputError("--competing needs --time. A binary outcome has no competing event.")
-        if flag_time and time in settings.unit and flag_time not in settings.unit:
-            raise Refusal(
-                f"Column '{time}' has a stated unit, so '{flag_time}' needs one too.",
-                unit_hints(Column(flag_time, "time"), [settings.unit[time]]),
-            )
+        cohort.check_same_unit(time, flag_time or time)
         table[time], table[event] = with_competing(
             table[time].to_numpy(),
             table[event].to_numpy(),
@@ -112,7 +109,7 @@ def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) 
         cohort.problems.append("--origin needs --time.")
     cohort.finish()
     if settings.competing:
-        _join_competing(table, sources, settings)
+        _join_competing(cohort, table, sources, settings)
     is_uk_biobank = {header_key(header) for header in frame.columns} >= set(uk_biobank_attributes())
     first_is_reference = uk_biobank_attributes() if is_uk_biobank else ()
     return Inputs(

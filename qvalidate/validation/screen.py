@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qvalidate.cohort.screening.follow_up import ReadOutcome, check_follow_up
+from qvalidate.cohort.screening.follow_up import ReadOutcome, check_blanks, check_follow_up
 from qvalidate.cohort.screening.people import check_copies
 from qvalidate.cohort.screening.risks import check_risks
 from qvalidate.estimators.estimate import Array
@@ -13,13 +13,16 @@ from qvalidate.validation.sources import Source
 _MOST_SCORED = 20_000
 
 
-def screen(source: Source, inputs: Inputs, candidates: Array) -> None:
+def screen(source: Source, inputs: Inputs, candidates: Array, has_origin: bool) -> None:
     """Raise a Refusal for a likely mistake. `candidates` are eligible but for a blank outcome."""
     cohort, table, horizon = inputs.cohort, inputs.table, source.horizons[-1]
     time = table[source.time].to_numpy() if source.time else None
     event, rows = table[source.event].to_numpy(), cohort.positions.to_numpy()
     outcome = ReadOutcome(cohort, source.time, source.event, time, event, rows)
-    check_follow_up(outcome.among(candidates), horizon)
+    check_follow_up(outcome.among(candidates), source.horizons, has_origin)
+    if source.kind == "column":
+        # Sicker people often do lack more predictors, so only a wide gap is a mistake.
+        check_blanks(outcome, source.columns[0], table[source.name].to_numpy(), 0.3)
 
     ends = table[[name for name in (source.time, source.event) if name]]
     if cohort.mapped.get("id", True):

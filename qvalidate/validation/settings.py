@@ -1,5 +1,6 @@
 """A validation's options, checked once for keywords, commands and study files alike."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +18,7 @@ from pydantic import (
 from qvalidate import limits
 from qvalidate.cohort.labels import label_of
 from qvalidate.cohort.settings import as_pairs, as_recodes
+from qvalidate.cohort.units import years_in
 from qvalidate.errors import InputError, raise_problems, suggestion
 from qvalidate.estimators.api import check_threshold
 
@@ -31,10 +33,17 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
 
 
+def _in_years(horizon: Any) -> Any:
+    """A horizon such as "30 days" in years, which no short decimal gives exactly."""
+    if isinstance(horizon, str) and (parts := re.fullmatch(r"([\d.]+) *([a-z]+?)s?", horizon)):
+        return float(parts[1]) * years_in(f"{parts[2]}s", "horizon")
+    return horizon
+
+
 _Listed, _Distinct = BeforeValidator(_listed), AfterValidator(_distinct)
 Names = Annotated[tuple[str, ...], _Listed, _Distinct]
 Threshold = Annotated[float, AfterValidator(check_threshold)]
-Years = Annotated[float, Field(gt=0, le=limits.MAX_YEARS)]
+Years = Annotated[float, Field(gt=0, le=limits.MAX_YEARS), BeforeValidator(_in_years)]
 
 
 class Settings(BaseModel):

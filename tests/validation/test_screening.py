@@ -314,3 +314,52 @@ def test_a_forgotten_time(right):
     assert printed(refusal(frame, time=None, event="cvd_event")) == ["--time cvd_time", "--time "]
     assert answer(frame, time="cvd_time", event="cvd_event") == right
     assert answer(frame, time="", event="cvd_event")[0] == approx(e.mean())
+
+
+def test_an_origin_in_another_unit(right):
+    frame = SOUND.assign(t=(t + SOUND.age) * 365.25)
+    assert "--origin age" in printed(refusal(frame, unit="t=days"))
+    assert "--unit age=years" in printed(refusal(frame, unit="t=days", origin="age"))
+    assert answer(frame, unit=["t=days", "age=years"], origin="age") == approx(right)
+    assert answer(frame, unit="t=days", origin="")[0] == 0
+    assert "comes before --origin" in refusal(SOUND, origin="age")
+
+
+DAYS = pd.DataFrame({"t": [10, 30, 40, 40], "e": [1, 1, 0, 0], "p": 0.5}).loc[[0, 1, 2, 3] * 10]
+
+
+def test_a_horizon_in_days():
+    message = refusal(DAYS, unit="t=days", horizon=0.082)
+    assert printed(message) == ["--horizon 30 days", "--horizon 10 days"]
+    assert answer(DAYS, unit="t=days", horizon="30 days")[0] == approx(0.5)
+    assert answer(DAYS, unit="t=days", horizon="29 days")[0] == approx(0.25)
+    assert "if it holds days" in refusal(DAYS, horizon="30 days")
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(("unit", "horizon"), [("days", 30 / 365.25), ("months", 10 / 12)])
+def test_r_counts_the_events_at_the_horizon(unit, horizon):
+    result = validate(DAYS, unit={"t": unit}, horizon=horizon, r_check=True)
+    assert result.run["r_check"]["status"] == "agrees"
+
+
+def test_codes_for_missing_are_named_in_the_file_s_own_unit():
+    frame = SOUND.assign(p=(p * 100).mask(p.index < 5, 999), t=t.mask(t.index > 2994, 99))
+    ways = printed(refusal(frame, unit="p=percent"))
+    assert {"--recode p:999=", "--recode t:99="} < set(ways)
+    assert "--unit p=percent" not in ways
+
+
+def test_risks_blank_by_outcome_and_a_competing_flag_that_marks_the_living():
+    assert "blank for" in refusal(SOUND.assign(p=p.mask((e == 1) & (p.index % 2 == 0))))
+    assert "named as if" in refusal(SOUND.assign(alive=t > 1), competing="alive")
+
+
+def test_a_study_file_gets_hints_that_it_can_take(tmp_path):
+    SOUND.assign(t=t * 365.25).to_csv(tmp_path / "c.csv", index=False)
+    study = tmp_path / "s.toml"
+    text = 'risk = "p"\ntime = "t"\nevent = "e"\nhorizon = 5\n[cohorts.c]\nfile = "c.csv"\n'
+    study.write_text(text)
+    [job] = qv.run_study(study, jobs=1).failed
+    study.write_text(text + re.search('unit = ".*days"', job.error)[0])
+    assert not qv.run_study(study, jobs=1).failed

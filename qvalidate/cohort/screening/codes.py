@@ -40,14 +40,18 @@ def _check_blanks(codes: np.ndarray, column: Column, who: str) -> None:
         )
 
 
+def _names_no_event(header: object) -> bool:
+    words = header_words(header)
+    return bool(words & _NO_EVENT_WORDS) and not words & _EVENT_WORDS
+
+
 def _doubt(labels: Labels, codes: np.ndarray, header: object) -> str | None:
     """Why these codes may mean something else."""
     found = {label.casefold() for label in labels.counts()}
     if found & {"censored", "censor", "no event", "event", "outcome", "competing"}:
         return None
-    words = header_words(header)
-    if words & _NO_EVENT_WORDS and not words & _EVENT_WORDS:
-        return "is named as if it marked people without the outcome"
+    if _names_no_event(header):
+        return "is named as if it marked people without the event"
     are_numbers = all(re.fullmatch(r"[1-9][\d.]*", label) for label in found)
     if are_numbers and len(found) > 1 and np.count_nonzero(~np.isnan(codes)) >= ENOUGH:
         return "has no 0, as if nobody were censored"
@@ -65,7 +69,7 @@ def check_codes(
     """
     if "" not in stated:
         _check_blanks(codes, column, who)
-    if column.kind != "event":
+    if column.kind != "event" and not _names_no_event(saved.name):
         return
     labels = Labels.of(saved, f"{who} has thousands of values.")
     # Blanks that were said to be 0 are the censored people whom the codes seemed to lack.

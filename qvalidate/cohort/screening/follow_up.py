@@ -1,6 +1,7 @@
 """Do times and events fit each other, and people's ages?"""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from qvalidate.cohort.screening.codes import recode_ways
 from qvalidate.cohort.screening.evidence import ENOUGH
 from qvalidate.cohort.screening.numbers import TIME_UNITS
 from qvalidate.cohort.select import Cohort
-from qvalidate.cohort.units import unit_hints
+from qvalidate.cohort.units import unit_hints, years_in
 from qvalidate.cohort.values import column_values
 from qvalidate.errors import InputError, Refusal, hint
 
@@ -64,25 +65,27 @@ class ReadOutcome:
         )
 
 
-def _check_blank_times(outcome: ReadOutcome, time: np.ndarray) -> None:
-    """Leaving out those who lack a time is biased if that depends on how follow-up ended."""
-    known = ~np.isnan(outcome.event)
-    blank, event = np.isnan(time[known]), outcome.event[known]
-    if not blank.any() or "" in outcome.cohort.stated(str(outcome.time_name)):
+def check_blanks(
+    outcome: ReadOutcome, column: Column, values: np.ndarray, least_gap: float
+) -> None:
+    """Leaving out those who lack a value is biased if that depends on how follow-up ended."""
+    known, name = ~np.isnan(outcome.event), column.name
+    blank, event = np.isnan(values[known]), outcome.event[known]
+    if not blank.any() or "" in outcome.cohort.stated(name):
         return
     for code, who in _WHO.items():
         own = event == code
         if not own.any() or own.all():
             continue
         gap = blank[own].mean() - blank[~own].mean()
-        if gap > 0.02 and len(blank) * np.corrcoef(own, blank)[0, 1] ** 2 > 10:
+        if gap > least_gap and len(blank) * np.corrcoef(own, blank)[0, 1] ** 2 > 10:
             fill = "If all were followed for one time, put it for TIME in the column's own unit"
-            name = outcome.time_name
+            can_fill = code == 0 and column.kind == "time"
             raise Refusal(
                 f"Column '{name}' is blank for {blank[own].sum():,} of the {own.sum():,} people "
                 f"{who}, but for {blank[~own].sum():,} of the other {(~own).sum():,}. Leaving "
-                "them out would bias the risk. Give each the time at which follow-up ended.",
-                ({fill: hint("recode", f"{name}:NA=TIME")} if code == 0 else {})
+                f"them out would bias the observed risk. Give each their {column.kind}.",
+                ({fill: hint("recode", f"{name}:NA=TIME")} if can_fill else {})
                 | {"To leave them out all the same": hint("recode", f"{name}:NA=")},
             )
 
@@ -127,7 +130,7 @@ def _ages(outcome: ReadOutcome) -> tuple[str, np.ndarray] | None:
         at for at, name in enumerate(frame) if _AGE.fullmatch(header_key(name).replace("_", ""))
     )
     position = next(alike, None) if named is None else named
-    if position is None or "age" in outcome.cohort.units:
+    if position is None or outcome.cohort.units.get("age", "years") != "years":
         return None
     values = column_values(frame, position, "number")
     if not is_numeric_dtype(values.dtype):
@@ -138,39 +141,71 @@ def _ages(outcome: ReadOutcome) -> tuple[str, np.ndarray] | None:
     return (str(values.name), ages) if np.isnan(ages).mean() < 0.2 else None
 
 
-def _check_scale(outcome: ReadOutcome, time: np.ndarray, horizon: float) -> None:
-    name, origin = str(outcome.time_name), "COLUMN"
-    evidence, ways = None, unit_hints(Column(name, "time"), ())
-    if time.min() >= max(horizon, 10) and np.count_nonzero(outcome.event) >= ENOUGH:
-        evidence = f"Nobody's follow-up in column '{name}' ends before {time.min():g} years"
-    if found := _ages(outcome):
-        header, ages = found
-        too_old = np.count_nonzero(ages + time > _OLDEST)
-        if np.nanmedian(ages) >= 10 and np.mean(time < ages - 1) < 0.01:
-            evidence, origin = f"Column '{name}' is at least '{header}' for everyone", header
-        elif too_old > max(2, len(time) / 50):
-            raise Refusal(
-                f"If column '{name}' held years, {too_old:,} people would be over {_OLDEST} when "
-                f"their follow-up ends, going by '{header}'.",
-                unit_hints(Column(name, "time"), TIME_UNITS),
-            )
-    if evidence:
+def _check_origin(
+    outcome: ReadOutcome, time: np.ndarray, ages: tuple[str, np.ndarray] | None, horizon: float
+) -> None:
+    if ages and np.nanmedian(ages[1]) >= 10 and np.mean(time < ages[1] - 1) < 0.01:
+        evidence, origin = f"is at least '{ages[0]}' for everyone", ages[0]
+    elif time.min() > max(horizon, 10) and np.count_nonzero(outcome.event) >= ENOUGH:
+        evidence, origin = f"is at least {time.min():.3g} years for everyone", "COLUMN"
+    else:
+        return
+    raise Refusal(
+        f"Column '{outcome.time_name}' {evidence}, so it seems to hold an age or a date, and not "
+        "the time since baseline.",
+        {
+            "To count from each person's age or date at baseline": hint("origin", origin),
+            "If it counts from baseline already": hint("origin", ""),
+        },
+    )
+
+
+def _check_lifespans(outcome: ReadOutcome, time: np.ndarray, header: str, ages: np.ndarray) -> None:
+    too_old, name = np.count_nonzero(ages + time > _OLDEST), str(outcome.time_name)
+    if too_old > max(2, len(time) / 50):
         raise Refusal(
-            f"{evidence}, so it seems to hold an age, and not the years since baseline.",
-            {"To count from each person's age at baseline": hint("origin", origin)} | ways,
+            f"If column '{name}' held years, {too_old:,} people would be over {_OLDEST} when "
+            f"their follow-up ends, going by '{header}'.",
+            unit_hints(Column(name, "time"), TIME_UNITS),
         )
 
 
-def check_follow_up(outcome: ReadOutcome, horizon: float) -> None:
+def _check_rounded_horizon(outcome: ReadOutcome, time: np.ndarray, horizon: float) -> None:
+    """A horizon of 0.082 years is meant to be day 30, but ends an hour before it."""
+    decimals = len(f"{horizon:.10f}".rstrip("0").partition(".")[2])
+    following = time[time > horizon + 1e-12].min(initial=np.inf)
+    missed = np.count_nonzero((time == following) & (outcome.event == 1))
+    counted = np.count_nonzero((time <= horizon) & (outcome.event == 1))
+    if decimals > 1 and round(following, decimals) == horizon and missed >= max(5, counted / 20):
+        unit = outcome.cohort.units.get(str(outcome.time_name), "days")
+        length = years_in(unit, "horizon")
+        ends = {
+            "To count them": following,
+            "To stop before them": time[time <= horizon].max(initial=0),
+        }
+        raise Refusal(
+            f"The horizon, {horizon:g}, falls just short of {missed:,} outcomes at "
+            f"{following:.6g} years, as if it had been rounded.",
+            {case: hint("horizon", f"{end / length:.14g} {unit}") for case, end in ends.items()},
+        )
+
+
+def check_follow_up(outcome: ReadOutcome, horizons: Sequence[float], has_origin: bool) -> None:
     """Refuse an outcome whose times cannot be years from baseline to the events as coded."""
     if outcome.time is None:
         return
-    _check_blank_times(outcome, outcome.time)
+    check_blanks(outcome, Column(str(outcome.time_name), "time"), outcome.time, 0.02)
     outcome = outcome.among(~np.isnan(outcome.time + outcome.event))
     if outcome.time is None or not len(outcome.time):
         return
-    if not outcome.unit_is_stated and len(outcome.time) >= ENOUGH:
-        _check_scale(outcome, outcome.time, horizon)
+    if len(outcome.time) >= ENOUGH:
+        ages = _ages(outcome)
+        if not has_origin:
+            _check_origin(outcome, outcome.time, ages, max(horizons))
+        if ages and not outcome.unit_is_stated:
+            _check_lifespans(outcome, outcome.time, *ages)
+    for horizon in horizons:
+        _check_rounded_horizon(outcome, outcome.time, horizon)
     _check_prevalent(outcome, outcome.time)
     _check_last_time(outcome, outcome.time)
 

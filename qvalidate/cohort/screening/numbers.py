@@ -42,6 +42,7 @@ def _check_time(values: np.ndarray, column: Column, who: str) -> None:
     ways = unit_hints(column, TIME_UNITS)
     if most > limits.MAX_YEARS:
         ways.popitem()
+    ways = _as_missing(values[values > LONGEST_FOLLOW_UP], column) | ways
     if np.nanmin(values) > most / 5:
         ways["If it holds an age or a date, name the same at baseline"] = "--origin COLUMN"
     raise Refusal(
@@ -94,22 +95,23 @@ def _as_missing(values: np.ndarray, column: Column) -> dict[str, str]:
     return {"If that stands for missing": hint("recode", f"{column.name}:{pairs}")}
 
 
-def _check_probability(values: np.ndarray, column: Column, who: str, rows: pd.Index) -> None:
+def _check_probability(values: np.ndarray, saved: pd.Series, column: Column, who: str) -> None:
     outside = (values < 0) | (values > 1)
-    least, most = np.nanmin(values), np.nanmax(values)
-    ways = _as_missing(values[outside], column)
-    if least >= 0 and most <= 100:
+    ways = _as_missing(saved.to_numpy()[outside], column)
+    if saved.min() >= 0 and np.nanmedian(values) <= 100 and saved.max() == np.nanmax(values):
         ways["If it holds percent"] = hint("unit", f"{column.name}=percent")
     raise Refusal(
-        f"{who} is not a probability: it runs from {least:g} to {most:g}, and is outside 0 to 1 in "
-        f"{rows_text(outside, rows)}. Unless it is in percent, work out the risk by the horizon "
-        "first: a linear predictor, a hazard ratio or a points score needs its model's baseline.",
+        f"{who} is not a probability: it runs from {saved.min():g} to {saved.max():g}, and is out "
+        f"of range in {rows_text(outside, saved.index)}. Unless it is in percent, work out the "
+        "risk by the horizon first: a linear predictor, a hazard ratio or a points score needs "
+        "its model's baseline.",
         ways,
     )
 
 
-def check_range(values: np.ndarray, column: Column, who: str, rows: pd.Index) -> None:
-    """Refuse values that cannot be, in the column's own unit. `rows` are their positions."""
+def check_range(values: np.ndarray, saved: pd.Series, column: Column, who: str) -> None:
+    """Refuse `values` that cannot be. `saved` holds them in the file's unit, by row number."""
+    rows, unconverted = saved.index, saved.to_numpy()
     # fmin and fmax pass over NaN.
     least = np.fmin.reduce(values, initial=np.inf)
     most = np.fmax.reduce(values, initial=-np.inf)
@@ -118,17 +120,18 @@ def check_range(values: np.ndarray, column: Column, who: str, rows: pd.Index) ->
             f"{who} is infinite in {rows_text(np.isinf(values), rows)}. Correct or empty it."
         )
     if column.kind == "risk" and (least < 0 or most > 1):
-        _check_probability(values, column, who, rows)
+        _check_probability(values, saved, column, who)
     if column.kind in ("time", "weight") and least < 0:
         raise Refusal(
             f"{who} is negative in {rows_text(values < 0, rows)}, which a {column.kind} cannot be.",
-            _as_missing(values[values < 0], column)
+            _as_missing(unconverted[values < 0], column)
             | {"To leave those people out": hint("where", f"{column.name} > 0")},
         )
     if column.kind == "time" and most > limits.MAX_YEARS:
-        raise InputError(
+        raise Refusal(
             f"{who} is over {limits.MAX_YEARS} years in "
-            f"{rows_text(values > limits.MAX_YEARS, rows)}. Check the unit that you gave for it."
+            f"{rows_text(values > limits.MAX_YEARS, rows)}. Check the unit that you gave for it.",
+            _as_missing(unconverted[values > limits.MAX_YEARS], column),
         )
     low, high = column.possible
     if least < low or most > high:
@@ -136,5 +139,5 @@ def check_range(values: np.ndarray, column: Column, who: str, rows: pd.Index) ->
         raise Refusal(
             f"{who} is outside what is possible, {low:g} to {high:g} {column.unit}, in "
             f"{rows_text(outside, rows)}. Correct or empty those cells.",
-            _as_missing(values[outside], column),
+            _as_missing(unconverted[outside], column),
         )

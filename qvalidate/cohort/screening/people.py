@@ -13,7 +13,8 @@ from qvalidate.cohort.labels import label_of
 from qvalidate.cohort.screening.evidence import ENOUGH
 from qvalidate.errors import Refusal
 
-_PERSON = r"participant|patient|pat|pt|subject|subj|usubj|person|individual|indiv|respondent|study"
+_PERSON = r"participant|patient|pat|pt|subject|subj|usubj|person|individual|indiv|respondent"
+_PERSON += r"|study|record"
 _NUMBER = r"id|identifier|number|num|no|nr|code|key"
 _IDENTIFIER = re.compile(
     rf"({_PERSON})({_NUMBER})|id({_PERSON})|(participant|patient|subject|person)"

@@ -5,7 +5,7 @@ import numpy as np
 from qvalidate.cohort.columns import Column, header_words
 from qvalidate.cohort.screening.evidence import ENOUGH
 from qvalidate.cohort.screening.follow_up import ReadOutcome
-from qvalidate.cohort.units import converted, unit_hints
+from qvalidate.cohort.units import unit_hints, years_in
 from qvalidate.errors import Refusal, hint
 
 
@@ -27,12 +27,16 @@ def _rough_auc(risk: np.ndarray, cases: np.ndarray) -> tuple[float, float]:
     return beaten / len(others), ((len(risk) + 1) / (12 * len(own) * len(others))) ** 0.5
 
 
+def _is_backwards(auc: float, error: float) -> bool:
+    return auc < min(0.45, 0.5 - 3 * error)
+
+
 def _is_near(observed: float, predicted: float) -> bool:
     return predicted / 2 < observed < predicted * 2
 
 
-def _other_way_round(outcome: ReadOutcome, name: str, is_column: bool) -> dict[str, str]:
-    if not is_column:
+def _other_way_round(outcome: ReadOutcome, name: str, may_be_survival: bool) -> dict[str, str]:
+    if not may_be_survival:
         return unit_hints(Column(name, "risk"), [])
     if not (unit := outcome.cohort.units.get(name, "").casefold()):
         return unit_hints(Column(name, "risk"), ["survival"])
@@ -47,19 +51,23 @@ def _check_direction(
     mean, (auc, error) = risk.mean(), _rough_auc(risk, cases)
     if outcome.codes_are_confirmed or auc > 0.5 + 3 * error:
         return
+    mirrored = abs(mean - observed) > max(0.3, 3 * abs(1 - mean - observed))
+    named = any(word.startswith("surv") for word in header_words(name))
+    # An equation may be far out, as when it is judged on another outcome, but is never mirrored.
+    may_be_survival = is_column and (
+        _is_backwards(auc, error) or (mirrored and auc < 0.5 + 2 * error) or (named and auc < 0.5)
+    )
     # If the flag marks censoring, most of its "events" come after the horizon.
     ever = _rough_auc(risk, outcome.event == 1)
-    backwards = [value for value, se in ((auc, error), ever) if value < min(0.45, 0.5 - 3 * se)]
-    mirrored = abs(mean - observed) > max(0.3, 3 * abs(1 - mean - observed))
-    named = is_column and any(word.startswith("surv") for word in header_words(name))
-    # An equation may be far out, as when it is judged on another outcome, but is never mirrored.
-    if backwards or (is_column and ((mirrored and auc < 0.5 + 2 * error) or (named and auc < 0.5))):
+    if may_be_survival or _is_backwards(auc, error) or _is_backwards(*ever):
+        suspect = (
+            "Either the risks or the event's codes" if may_be_survival else "The event's codes"
+        )
         raise Refusal(
-            f"People with the outcome do not have higher risks in '{name}' (AUC about "
-            f"{min(backwards, default=auc):.2f}). Its mean is {mean:.1%}, and about "
-            f"{observed:.1%} had the outcome. Either the risks or the event's codes seem to be "
-            "the wrong way round.",
-            _other_way_round(outcome, name, is_column) | outcome.recode_ways(),
+            f"People with the outcome do not have higher risks in '{name}'. Its mean is "
+            f"{mean:.1%}, and about {observed:.1%} had the outcome. {suspect} seem to be the "
+            "wrong way round.",
+            outcome.recode_ways() | _other_way_round(outcome, name, may_be_survival),
         )
 
 
@@ -68,8 +76,8 @@ def _check_time_scale(outcome: ReadOutcome, name: str, mean: float, horizon: flo
     if outcome.time is None or outcome.unit_is_stated:
         return
     column, observed = Column(str(outcome.time_name), "time"), _by_horizon(outcome, horizon)[1]
-    for unit in ("months", "weeks"):
-        longer = horizon / float(converted(np.ones(1), column, unit)[0])
+    for unit in ("months", "weeks", "days"):
+        longer = horizon / years_in(unit, column.name)
         cases, rescaled = _by_horizon(outcome, longer)
         fits = longer <= outcome.time.max() * 1.01 and cases.sum() >= ENOUGH
         if fits and observed < mean / 4 and _is_near(rescaled, mean):
