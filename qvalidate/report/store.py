@@ -17,7 +17,7 @@ from qvalidate.errors import InputError
 from qvalidate.output import StrPath, atomic_folder, check_folder, expanded
 from qvalidate.report.disclosure import protect
 from qvalidate.report.workbook import write_workbook
-from qvalidate.validation.result import FORMAT_VERSION, Result
+from qvalidate.validation.result import FORMAT_VERSION, Result, assemble
 
 logger = logging.getLogger(__name__)
 
@@ -181,5 +181,6 @@ def load(folder: StrPath) -> Result:
     run = _read_record(folder)
     layout = run.pop("tables", {})
     names = [field.name for field in fields(Result) if field.name != "run"]
+    names = [name for name in names if name in layout or name != "cautions"]
     tables = {name: _read_table(expanded(folder) / f"{name}.csv", layout) for name in names}
-    return Result(**tables, run=run)
+    return Result(**assemble({}, run).tables | tables, run=run)

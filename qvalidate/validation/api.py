@@ -18,6 +18,7 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import check_settings
 from qvalidate.parallel import one_blas_thread
 from qvalidate.validation import record
+from qvalidate.validation.cautions import caution_table
 from qvalidate.validation.eligibility import eligible
 from qvalidate.validation.evaluation import Evaluation
 from qvalidate.validation.inputs import Inputs, read_inputs
@@ -84,6 +85,7 @@ def _run(
             if one.cut
         }
         parts["adjustments"] = pd.DataFrame(counts.items(), columns=["adjustment", "n"])
+        parts["cautions"] = caution_table(population.cautions)
         if imputations:
             parts["imputation_traces"] = imputations.traces
             parts["imputation_summary"] = imputations.summary

@@ -198,10 +198,16 @@ class Evaluation:
             elif kind == "metrics":
                 keys, band = measures.keys[kind], self.population.settings.parity_band
                 pooled = tables.pool_metrics(block, keys, groups)
+                unjudged = self.population.unjudged
+                judged = groups.assign(
+                    unjudged=[
+                        unjudged.get((g.attribute, g.label), "") for g in self.population.groups
+                    ]
+                )
                 parts = outcome_tables | {
                     "metrics": tables.metrics_table(block, pooled, keys, groups),
-                    "parity": parity_table(block, pooled, keys, groups, band),
-                    "heterogeneity": heterogeneity_table(block, pooled, keys, groups),
+                    "parity": parity_table(block, pooled, keys, judged, band),
+                    "heterogeneity": heterogeneity_table(block, pooled, keys, judged),
                 }
                 if self.recalibrator and name in self._lines:
                     parts["recalibration"] = self.recalibrator.table(self._lines[name])

@@ -50,11 +50,15 @@ def _verdict(lower: Array, upper: Array, band: float) -> Array:
 def parity_table(
     block: Block, pooled: Pooled, keys: list[Key], groups: pd.DataFrame, band: float
 ) -> pd.DataFrame:
-    """Ratios with verdicts for the rates and O/E, and differences for those and the rest."""
+    """Ratios with verdicts for the rates and O/E, and differences for those and the rest.
+
+    A group with a reason in `groups["unjudged"]`, or whose reference has one, gets no verdict.
+    """
     position = {(g.attribute, g.group): at for at, g in enumerate(groups.itertuples())}
     own = np.flatnonzero(groups["group"] != groups["reference"])
-    groups = groups.iloc[own]
+    reasons, groups = groups[["unjudged"]].to_numpy(), groups.iloc[own]
     other = [position[g.attribute, g.reference] for g in groups.itertuples()]
+    unjudged = np.where(reasons[own] != "", reasons[own], reasons[other])
     metrics = [METRICS[name] for name, _ in keys]
     has_ratio = np.array([metric.parity == "ratio" for metric in metrics])
 
@@ -76,6 +80,7 @@ def parity_table(
     notes = first_note(block["note"])
     note = np.where(notes[other] != "", "reference group: " + notes[other], "")
     note = np.where(zero_reference, "no ratio: the reference group's value is 0", note)
+    note = np.where(unjudged != "", "no verdict: " + unjudged, note)
     table = tidy(
         groups,
         {"reference": groups[["reference"]].to_numpy()}
@@ -85,11 +90,13 @@ def parity_table(
             "lower": ratio[1],
             "upper": ratio[2],
             "within_band": (ratio[0] >= band) & (ratio[0] <= 1 / band),
-            "verdict": _verdict(ratio[1], ratio[2], band),
+            "verdict": _verdict(np.where(unjudged != "", np.nan, ratio[1]), ratio[2], band),
             "difference": difference[0],
             "difference_lower": difference[1],
             "difference_upper": difference[2],
-            "p_value": np.where(edge, np.nan, np.where(has_ratio, log.p_value(), gap.p_value())),
+            "p_value": np.where(
+                edge | (unjudged != ""), np.nan, np.where(has_ratio, log.p_value(), gap.p_value())
+            ),
             "note": np.where(notes[own] != "", notes[own], note),
         },
     )
@@ -119,7 +126,7 @@ def heterogeneity_table(
 ) -> pd.DataFrame:
     """Cochran's Q across each attribute's groups, with Holm's correction over the whole table."""
     rows, sizes = [], block["size"].mean(axis=0)
-    enough = (groups["events"] >= MIN_EVENTS_TO_TEST).to_numpy()
+    enough = ((groups["events"] >= MIN_EVENTS_TO_TEST) & (groups["unjudged"] == "")).to_numpy()
     for attribute in groups["attribute"][groups["attribute"] != OVERALL].unique():
         members = enough & (groups["attribute"] == attribute).to_numpy()
         for column, (name, threshold) in enumerate(keys):

@@ -13,6 +13,7 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, impute_typed
 from qvalidate.validation import baseline
 from qvalidate.validation.fitted_labels import feature_name
+from qvalidate.validation.cautions import Caution
 from qvalidate.validation.groups import OVERALL, Group, split
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import Settings
@@ -45,6 +46,9 @@ class Population:
         self.attributes = {name: one.among(rows) for name, one in inputs.attributes.items()}
         self.groups = [Group(OVERALL, OVERALL, slice(None), self.n)]
         self.groups += [group for name in settings.by for group in split(self.attributes[name])]
+        self.cautions: list[Caution] = []
+        # Why a group, by (attribute, label), gets no verdict on parity.
+        self.unjudged: dict[tuple[str, str], str] = {}
         self._completed: dict[str, list[tuple[Array, Array]]] = {}
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from qvalidate.output import StrPath
+from qvalidate.validation.cautions import most_serious_first
 
 FORMAT_VERSION = 1
 
@@ -36,6 +37,7 @@ class Result:
     imputation_traces: pd.DataFrame
     imputation_summary: pd.DataFrame
     imputation_set_aside: pd.DataFrame
+    cautions: pd.DataFrame
     run: dict[str, Any]
 
     @property
@@ -81,6 +83,7 @@ _EMPTY_COLUMNS = {
     "at_risk",
     "censoring_model": "model horizon term log_hazard_ratio",
     "adjustments": "model adjustment n",
+    "cautions": "model attribute group kind text",
 }
 
 
@@ -96,4 +99,4 @@ def assemble(parts: Mapping[str, Iterable[pd.DataFrame]], run: dict[str, Any]) -
         else:
             columns = given[0].columns if given else _EMPTY_COLUMNS.get(name, "model").split()
             tables[name] = pd.DataFrame(columns=columns)
-    return Result(**tables, run=run)
+    return Result(**tables | {"cautions": most_serious_first(tables["cautions"])}, run=run)

@@ -20,6 +20,7 @@ _OPEN = {
     "agreement": f"{_GROUP} agrees r_agrees",
     "incidence": "model horizon time",
     "censoring_model": "model horizon term",
+    "cautions": "model attribute group kind text",
     "flow": "model step reason",
     "adjustments": "model adjustment",
     "baseline": "model variable label kind level derivation",
