@@ -12,8 +12,8 @@ from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, impute_typed
 from qvalidate.validation import baseline
-from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.cautions import Caution
+from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import OVERALL, Group, split
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import Settings
