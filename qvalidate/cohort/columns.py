@@ -29,7 +29,8 @@ class Column:
     """A column that a job needs.
 
     `sex` is the only sex to which the column applies. A number outside `possible` is a mistake or
-    a code for "missing", and a median outside `usual_median` betrays another unit.
+    a code for "missing", and a median outside `usual_median` betrays another unit. `reference`
+    is the most advantaged level, with which other groups are compared.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Column:
     sex: str | None = None
     possible: tuple[float, float] = (-inf, inf)
     usual_median: tuple[float, float] = (-inf, inf)
+    reference: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", self.title or str(self.name))
@@ -56,6 +58,7 @@ def dictionary() -> Mapping[str, Column]:
             title=row["title"],
             unit=row["unit"],
             levels=tuple(row["levels"].split("|")) if row["levels"] else (),
+            reference=row["reference"],
             sex=row["sex"] or None,
             possible=(float(row["min"] or -inf), float(row["max"] or inf)),
             usual_median=(float(row["median_min"] or -inf), float(row["median_max"] or inf)),
@@ -66,8 +69,8 @@ def dictionary() -> Mapping[str, Column]:
 
 
 def uk_biobank_attributes() -> tuple[str, ...]:
-    """The eight attributes of a UK Biobank cohort. Each one's first level is its reference."""
-    return ("sex", *(name for name, column in dictionary().items() if column.kind == "attribute"))
+    """The eight attributes of a UK Biobank cohort."""
+    return tuple(name for name, column in dictionary().items() if column.reference)
 
 
 def header_key(name: object) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 
 from qvalidate.report import gaps, text
 from qvalidate.report.content import Lead
-from qvalidate.report.view import View
+from qvalidate.report.view import View, records, title_of
+from qvalidate.validation.cautions import KINDS
+from qvalidate.validation.groups import OVERALL
 from qvalidate.validation.result import Result
 
 
@@ -29,16 +31,25 @@ def r_check(run: dict[str, Any]) -> str:
     )
 
 
-def warnings(result: Result) -> list[str]:
-    """Checks that failed."""
-    found = [r_check(result.run)] if result.run["r_check"]["status"] == "disagrees" else []
-    if failed := int(result.agreement["agrees"].eq(False).sum()):
-        found.append(
-            "The weighted Kaplan-Meier and Aalen-Johansen risks should be equal, but differ in "
-            f"{text.counted(failed, 'group')}. Do not rely on these results until the cause is "
-            "known; agreement.csv gives each group."
+def leading(result: Result) -> list[Lead]:
+    """The table of cautions, with the models and groups that share one brought together."""
+    titles = {m["name"]: title_of(m) for m in result.run["models"] if "based_on" not in m}
+    shared: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    columns = ("kind", "text", "model", "attribute", "group")
+    for kind, words, model, attribute, group in records(result.cautions, *columns):
+        named = f"{text.mid_sentence(text.column_title(attribute))} “{text.in_sentence(group)}”"
+        shared.setdefault((kind, words), []).append((model, "" if attribute == OVERALL else named))
+    leads = []
+    for (kind, words), places in shared.items():
+        models, groups = (
+            list(dict.fromkeys(filter(None, one))) for one in zip(*places, strict=True)
         )
-    return found
+        some = [titles.get(model, model) for model in models] if len(models) < len(titles) else []
+        where = "; ".join(text.listed(names, 5) for names in (some, groups) if names)
+        leads.append(
+            Lead(KINDS.get(kind, kind) + f" ({where})" * bool(where) + ".", text.label(words, 1000))
+        )
+    return leads
 
 
 def withholding(views: Sequence[View]) -> str:
@@ -97,13 +108,9 @@ def _reading_gaps(views: Sequence[View]) -> str:
     )
 
 
-def about_the_data(run: dict[str, Any]) -> list[Lead]:
-    """What bears on every number, and so comes before them."""
-    found = [Lead("Note.", note) for note in run["notes"]]
-    if assumed := assumptions(run):
-        effect = "Predictions are off for anyone whose true value differs."
-        found.append(Lead("Assumed values.", f"{assumed} {effect}"))
-    return found
+def synthetic(run: dict[str, Any]) -> list[str]:
+    """The note that says so, if the data are synthetic. It cannot wait for the limitations."""
+    return [note for note in run["notes"] if "synthetic" in note.casefold()][:1]
 
 
 def points(views: Sequence[View]) -> list[Lead]:

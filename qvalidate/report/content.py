@@ -67,6 +67,6 @@ class Section:
     tables: Sequence[Table] = ()
     figures: Sequence[Figure] = ()
     subsections: Sequence["Section"] = ()
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Text] = ()
     bullets: Sequence[Text] = ()
     notes: Sequence[str] = ()

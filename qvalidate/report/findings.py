@@ -32,7 +32,7 @@ def cohort(view: View) -> str:
 
 def direction(view: View) -> str:
     """Whether the model is too high or too low on average, as the end of a sentence."""
-    ratio = view.value("oe_ratio")
+    ratio = view.risk_weighted.get("oe_ratio", view.value("oe_ratio"))
     if not ratio.has_interval:
         return ""
     side = ratio.side_of(1)
@@ -46,7 +46,10 @@ def direction(view: View) -> str:
 
 
 def calibration(view: View) -> str:
-    ratio, slope = view.value("oe_ratio"), view.value("calibration_slope")
+    observed, ratio, slope = (
+        view.risk_weighted.get(metric, view.value(metric))
+        for metric in ("observed_risk", "oe_ratio", "calibration_slope")
+    )
     if not direction(view):
         return f"Observed and predicted risk cannot be compared ({ratio.reason})."
     spread = {
@@ -58,8 +61,11 @@ def calibration(view: View) -> str:
         [
             f"On average {view.title} {direction(view)}: it predicted "
             f"{view.format('expected_risk')(view.value('expected_risk').estimate)}, and "
-            f"{view.value('observed_risk').phrase(view.format('observed_risk'), '95% CI ')} was "
+            f"{observed.phrase(view.format('observed_risk'), '95% CI ')} was "
             f"observed, an observed/expected ratio (O/E) of {ratio.phrase(RATIO)}.",
+            view.risk_weighted
+            and "These figures allow for censoring that depends on risk; without that, as in the "
+            f"tables, O/E was {view.phrase('oe_ratio')}.",
             slope.has_interval
             and f"The calibration slope was {slope.phrase(RATIO)}: {spread[slope.side_of(1)]}.",
         ]
@@ -73,6 +79,9 @@ def discrimination(view: View) -> str:
     also = f" and the C-index {view.phrase('c_index')}" if view.value("c_index") else ""
     remark = {-1: " It ranked people worse than chance.", 0: " That is compatible with chance."}
     chance = remark.get(auc.side_of(0.5), "") if auc.has_interval else ""
+    if weighted := view.risk_weighted.get("auc"):
+        corrected = weighted.phrase(view.format("auc"))
+        chance += f" Allowing for censoring that depends on risk, the AUC was {corrected}."
     return f"The AUC was {view.phrase('auc')}{also}.{chance}"
 
 

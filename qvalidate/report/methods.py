@@ -95,7 +95,9 @@ def censoring(view: View) -> str:
     return {
         "marginal": "Censoring weights came from the reverse Kaplan-Meier estimate in each group, "
         "which assumes that censoring is independent of risk there. Standard errors allow for the "
-        "estimation of these weights.",
+        "estimation of these weights. That assumption was tested in the whole cohort by a "
+        "log-rank test for trend in predicted risk; where it failed and mattered, the main figures "
+        "were also estimated with weights from strata of risk.",
         "strata": f"Censoring weights came from reverse Kaplan-Meier estimates within strata of "
         f"{covariates}, in each group. All standard errors treat these weights as known, which is "
         "usually slightly conservative.",
@@ -120,6 +122,9 @@ def _observed_risk(views: Sequence[View]) -> list[object]:
             else f"{plain}, checked in every group against {weighted}."
         ),
         *dict.fromkeys(map(censoring, timed)),
+        timed
+        and "No estimate was made for a group in which too few people were followed to the "
+        "horizon to stand for the rest.",
         weights
         and f"Estimates used the case weights in “{text.label(weights)}”, which standard errors "
         "treat as known sampling weights, with no allowance for clusters or strata. Counts and "

@@ -22,6 +22,7 @@ from qvalidate.validation.result import FORMAT_VERSION, Result, assemble
 logger = logging.getLogger(__name__)
 
 RECORD = "run.json"
+_NEWER_TABLES = ("cautions", "censoring_check")
 # Spreadsheets run text that starts like this. An apostrophe is guarded too, so that loading can
 # always take one off.
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r'])"
@@ -181,6 +182,8 @@ def load(folder: StrPath) -> Result:
     run = _read_record(folder)
     layout = run.pop("tables", {})
     names = [field.name for field in fields(Result) if field.name != "run"]
-    names = [name for name in names if name in layout or name != "cautions"]
+    names = [name for name in names if name in layout or name not in _NEWER_TABLES]
     tables = {name: _read_table(expanded(folder) / f"{name}.csv", layout) for name in names}
-    return Result(**assemble({}, run).tables | tables, run=run)
+    if "cautions" not in tables:
+        tables = assemble({name: [table] for name, table in tables.items()}, run).tables | tables
+    return Result(**tables, run=run)

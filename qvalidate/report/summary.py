@@ -20,6 +20,8 @@ _ROWS = {
 def _lines(view: View) -> list[str]:
     everyone = view.overall
     rows = {title: view.phrase(metric) for metric, title in _ROWS.items()}
+    for metric, value in view.risk_weighted.items():
+        rows[_ROWS[metric]] += f"; allowing for censoring, {value.phrase(view.format(metric))}"
     for at in view.thresholds[:1]:
         unit = " per 1000" if view.value("net_benefit", at=at) else ""
         rows[f"Net benefit at {text.percentage(at)}"] = view.phrase("net_benefit", at=at) + unit
@@ -52,7 +54,10 @@ def _lines(view: View) -> list[str]:
 def as_text(result: Result) -> str:
     safe = protect(result)
     main = [view for view in views(safe) if view.is_main]
-    blocks = [textwrap.fill(f"WARNING: {warning}", 100) for warning in cautions.warnings(safe)]
+    blocks = [
+        textwrap.fill(f"CAUTION: {one.lead} {one.text}", 100, break_on_hyphens=False)
+        for one in cautions.leading(safe)
+    ]
     blocks += [textwrap.fill(why, 100) for why in cautions.all_withheld(main)]
     blocks += ["\n".join(_lines(view)) for view in main]
     closing = [
@@ -83,11 +88,11 @@ def overview(shown: list[View]) -> Section:
     ]
     return Section(
         "Findings",
-        [f"On average, {text.listed(opening)}."] if opening else [],
+        cautions.synthetic(shown[0].result.run)
+        + [f"On average, {text.listed(opening)}."] * bool(opening),
         tables.headline(shown),
-        bullets=cautions.about_the_data(shown[0].result.run),
         subsections=parts,
-        warnings=cautions.warnings(shown[0].result) + cautions.all_withheld(shown),
+        warnings=[*cautions.leading(shown[0].result), *cautions.all_withheld(shown)],
     )
 
 

@@ -154,6 +154,14 @@ class View:
         return {(*row[:3], _key(row[3])): row[4:] for row in rows}
 
     @cached_property
+    def risk_weighted(self) -> dict[str, Value]:
+        """The main figures with weights that allow for censoring by risk, where that matters."""
+        rows = records(
+            self.table("censoring_check").dropna(subset="estimate"), "metric", *Value._fields
+        )
+        return {metric: Value(*numbers) for metric, *numbers in rows}
+
+    @cached_property
     def metrics(self) -> set[str]:
         return set(self.table("metrics")["metric"].unique())
 

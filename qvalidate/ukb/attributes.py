@@ -1,4 +1,4 @@
-"""The eight attributes by which fairness is judged. Each one's first level is its reference."""
+"""The eight attributes by which fairness is judged."""
 
 import numpy as np
 import pandas as pd

@@ -19,11 +19,12 @@ from qvalidate.imputation import check_settings
 from qvalidate.parallel import one_blas_thread
 from qvalidate.validation import record
 from qvalidate.validation.cautions import caution_table
-from qvalidate.validation.eligibility import eligible
+from qvalidate.validation.eligibility import candidates, eligible
 from qvalidate.validation.evaluation import Evaluation
 from qvalidate.validation.inputs import Inputs, read_inputs
 from qvalidate.validation.population import Population
 from qvalidate.validation.result import Result, assemble
+from qvalidate.validation.screen import screen
 from qvalidate.validation.settings import Settings, parse_settings
 from qvalidate.validation.sources import Source, comparison_notes, load_sources
 from qvalidate.validation.tables import labelled
@@ -167,6 +168,8 @@ def validate(
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     analyses: list[_Analysis] = []
     for source in sources:
+        cautions = screen(source, inputs, candidates(source, inputs.table, settings), settings)
+        parts["cautions"].append(labelled(caution_table(cautions), model=source.name))
         kept, flow = eligible(source, inputs, settings)
         parts["flow"].append(labelled(flow, model=source.name))
         same = [a for a in analyses if a.shares_outcome(source) and np.array_equal(a.kept, kept)]

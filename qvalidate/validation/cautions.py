@@ -1,11 +1,17 @@
 """Cautions: what limits a conclusion, though the input is sound. Their text holds no count."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.estimators.timeline import NOBODY_FOLLOWED
 from qvalidate.validation.groups import OVERALL
+from qvalidate.validation.horizon import THIN
+
+R_FAILED = "R failed while it was checking"
+_MANY_LEFT_OUT = 0.1
 
 # Each kind's heading, the most serious first.
 KINDS = {
@@ -34,7 +40,90 @@ def caution_table(cautions: Iterable[Caution]) -> pd.DataFrame:
     return pd.DataFrame(cautions, columns=Caution._fields)[["attribute", "group", "kind", "text"]]
 
 
-def most_serious_first(table: pd.DataFrame) -> pd.DataFrame:
-    rank = {kind: at for at, kind in enumerate(KINDS)}
-    table = table.drop_duplicates().sort_values("kind", key=lambda k: k.map(rank), kind="stable")
-    return table.reset_index(drop=True)
+def _failed_checks(agreement: pd.DataFrame) -> Iterator[Caution]:
+    rivals = {"r_agrees": "R's survfit", "agrees": "The weighted Kaplan-Meier estimate"}
+    for column, rival in rivals.items():
+        if agreement[column].eq(False).any():
+            yield Caution(
+                "failed_check",
+                f"{rival} disagrees with the Aalen-Johansen risk. Do not rely on these results "
+                "until the cause is known; agreement.csv gives each group.",
+            )
+
+
+def _informative_censoring(check: pd.DataFrame) -> Iterator[Caution]:
+    for horizon, rows in check.groupby("horizon"):
+        found = rows.set_index("metric")["estimate"]
+        yield Caution(
+            "informative_censoring",
+            f"Who is censored before {horizon:g} years depends on predicted risk, which biases "
+            "the tables' estimates. "
+            + (
+                f"Weights that allow for it give an O/E of {found['oe_ratio']:.2f} and an AUC of "
+                f"{found['auc']:.2f}. "
+                if found.notna().all()
+                else ""
+            )
+            + "To correct every table, name what censoring depends on with --censoring-covariate.",
+        )
+
+
+def _of_groups(groups: pd.DataFrame) -> Iterator[Caution]:
+    for row in groups.itertuples():
+        within = (
+            ""
+            if pd.isna(row.horizon) or groups["horizon"].nunique() < 2
+            else f" at {row.horizon:g} years"
+        )
+        if row.attribute == OVERALL and row.events < MIN_EVENTS:
+            yield Caution(
+                "few_events",
+                f"There are under {MIN_EVENTS} events{within}, too few to judge performance.",
+            )
+        if str(row.note).startswith((THIN, NOBODY_FOLLOWED)):
+            text = f"There are no estimates{within}: {THIN}."
+            yield Caution("thin_follow_up", text, row.attribute, row.group)
+
+
+def _left_out(flow: pd.DataFrame) -> Iterator[Caution]:
+    for_gaps = flow["reason"].str.contains(r"^(?!Not meeting).* (?:missing|not known)$")
+    lost = flow.loc[for_gaps, "excluded"].sum()
+    if lost and (share := lost / (lost + flow["remaining"].iloc[-1])) >= _MANY_LEFT_OUT:
+        yield Caution(
+            "left_out",
+            f"About {round(share * 20) * 5}% of people were left out for missing data. The results "
+            "describe the rest, who may differ from them.",
+        )
+
+
+def _of_settings(run: Mapping[str, Any]) -> Iterator[Caution]:
+    settings = run["settings"]
+    if assumed := ", ".join(f"{name} = {value}" for name, value in settings["assume"].items()):
+        yield Caution(
+            "assumed",
+            f"Everyone was given {assumed}. Predictions are off for anyone whose true value "
+            "differs.",
+        )
+    if weights := settings["weights"]:
+        yield Caution(
+            "weighted",
+            f"Estimates describe the population that the weights in '{weights}' stand for, but "
+            "counts are unweighted. Intervals are too narrow if people were sampled in clusters.",
+        )
+    if run["r_check"].get("reason") == R_FAILED:
+        yield Caution("r_failed", f"{R_FAILED} these results, so they have had no outside check.")
+
+
+def all_cautions(tables: Mapping[str, pd.DataFrame], run: Mapping[str, Any]) -> pd.DataFrame:
+    """The cautions in `tables`, with those that the other tables show, the most serious first."""
+    found = list(tables["cautions"][["model", *Caution._fields]].itertuples(index=False))
+    for model in (one["name"] for one in run["models"] if "based_on" not in one):
+        agreement, check, groups, flow = (
+            tables[name][tables[name]["model"] == model]
+            for name in ("agreement", "censoring_check", "groups", "flow")
+        )
+        own = [*_failed_checks(agreement), *_informative_censoring(check), *_of_groups(groups)]
+        found += [(model, *one) for one in [*own, *_left_out(flow), *_of_settings(run)]]
+    found = sorted(dict.fromkeys(map(tuple, found)), key=lambda row: list(KINDS).index(row[1]))
+    table = pd.DataFrame(found, columns=["model", *Caution._fields])
+    return table[["model", "attribute", "group", "kind", "text"]]

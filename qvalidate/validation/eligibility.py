@@ -9,7 +9,6 @@ from qvalidate.cohort import dictionary
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation.inputs import Inputs
-from qvalidate.validation.screen import screen
 from qvalidate.validation.settings import Settings
 from qvalidate.validation.sources import Source
 
@@ -52,6 +51,12 @@ def _criteria(
         yield from gaps("A predictor missing", *source.inputs)
 
 
+def candidates(source: Source, table: pd.DataFrame, settings: Settings) -> Array:
+    """Who is eligible, or would be but for a blank outcome."""
+    masks = [mask for reason, mask in _criteria(source, table, settings) if reason != _NO_OUTCOME]
+    return ~np.any([np.zeros(len(table), dtype=bool), *masks], axis=0)
+
+
 def _where_steps(inputs: Inputs) -> list[tuple[str, int, int, int]]:
     kept = np.ones(len(inputs.cohort.frame), dtype=bool)
     steps = [("People in the cohort", 0, 0, len(kept))]
@@ -67,8 +72,6 @@ def eligible(source: Source, inputs: Inputs, settings: Settings) -> tuple[Array,
     """Who is kept, and the flow: how many each criterion fits, and is the first to remove."""
     criteria = dict(_criteria(source, inputs.table, settings))
     kept, steps = np.ones(len(inputs.table), dtype=bool), _where_steps(inputs)
-    others = [mask for reason, mask in criteria.items() if reason != _NO_OUTCOME]
-    screen(source, inputs, ~np.any([~kept, *others], axis=0), settings.origin is not None)
     for reason, mask in criteria.items():
         kept &= ~mask
         remaining = int(kept.sum())

@@ -14,9 +14,10 @@ from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.parallel import thread_map
 from qvalidate.validation import follow_up as follow_up_tables
 from qvalidate.validation import tables
+from qvalidate.validation.censoring_check import CensoringCheck
 from qvalidate.validation.fitted_time import check_time_scale
 from qvalidate.validation.groups import OVERALL, Group
-from qvalidate.validation.horizon import check_reach
+from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
 from qvalidate.validation.measure import Measures, Plan, measure, outcome_metrics, stack
 from qvalidate.validation.parity import heterogeneity_table, parity_table
 from qvalidate.validation.population import Population
@@ -45,6 +46,7 @@ class _GroupOutcome:
 def _group_outcome(follow_up: FollowUp) -> _GroupOutcome:
     try:
         outcome = Outcome(follow_up)
+        require_support(outcome.timeline)
     except NotEstimableError as error:
         return _GroupOutcome(follow_up.timeline().events, note=str(error))
     return _GroupOutcome(outcome.timeline.events, outcome, outcome_metrics(outcome))
@@ -78,9 +80,12 @@ class Evaluation:
             lambda _, group: _group_outcome(self.follow_up.take(group.rows))
         )
         if (overall := self.outcomes[0].outcome) is None:
+            advice = "Choose an earlier horizon or fewer censoring covariates."
+            if population.covariates is None:
+                advice = earlier_horizon(self.follow_up.timeline())
             raise NotEstimableError(
                 f"{population.title} cannot be validated at {horizon:g} years: "
-                f"{self.outcomes[0].note}. Choose an earlier horizon or fewer censoring covariates."
+                f"{self.outcomes[0].note}. {advice}"
             )
         self.overall = overall
         curve = _curve_thresholds(self.outcomes[0].value("observed_risk"), thresholds)
@@ -93,6 +98,9 @@ class Evaluation:
             settings.seed,
         )
         self._lines: dict[str, list[Array]] = {source.name: [] for source in population.sources}
+        self._censoring = {
+            source.name: CensoringCheck(self.follow_up, overall) for source in population.sources
+        }
         self._measures: list[Measures | str] = []
 
     def _by_group(self, function: Callable[[int, Group], Output]) -> list[Output]:
@@ -126,6 +134,7 @@ class Evaluation:
                     f"{source.name} gives no risk for {undefined:,} eligible people, as a term "
                     "is undefined for them. Give that input a range in the equation file."
                 )
+            self._censoring[source.name].add(risk)
             if self.recalibrator:
                 lines = self.recalibrator.fit(risk, np.ones(len(risk), bool))
                 self._lines[source.name].append(lines)
@@ -171,16 +180,15 @@ class Evaluation:
             np.array([known.value(metric) for known in self.outcomes])
             for metric in ("aalen_johansen_risk", "weighted_km_risk")
         )
-        in_r = np.full(len(groups), np.nan)
-        if ask_r:
-            known = np.flatnonzero(~np.isnan(ours))
-            rows = [self.population.groups[at].rows for at in known]
-            in_r[known] = follow_up_tables.survfit_risks(self.follow_up, rows)
+        rows = [group.rows for group in self.population.groups]
+        in_r = (
+            follow_up_tables.survfit_risks(self.follow_up, rows, ~np.isnan(ours)) if ask_r else None
+        )
         coefficients = self.cox_coefficients.rename_axis("term").rename("log_hazard_ratio")
         return {
             "groups": groups,
             "agreement": follow_up_tables.agreement_table(
-                groups, ours, weighted, self.overall.marginal, in_r if ask_r else None
+                groups, ours, weighted, self.overall.marginal, in_r
             ),
             "incidence": follow_up_tables.incidence_table(self.overall),
             "censoring_model": coefficients.reset_index(),
@@ -190,6 +198,11 @@ class Evaluation:
         """Each part of each table, pooled over the data sets that were added."""
         groups, measures = self._groups(), stack(self._measures)
         outcome_tables = self._outcome_tables(groups, ask_r)
+        for model, check in self._censoring.items():
+            yield (
+                "censoring_check",
+                tables.labelled(check.table(), model=model, horizon=self.horizon),
+            )
         for (kind, name), block in measures.blocks.items():
             names = {"model": name}
             if kind == "comparison":

@@ -1,5 +1,8 @@
 """Tables about the outcome alone: censoring, incidence through time, and the checks on them."""
 
+import logging
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +14,8 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.timeline import CASE, CENSORED, COMPETING, TIME_DECIMALS, tabulate
 from qvalidate.validation.groups import MISSING
+
+logger = logging.getLogger(__name__)
 
 # Two routes to one number may differ by rounding, and by nothing more.
 TOLERANCE = 1e-9
@@ -58,15 +63,21 @@ def describe_weights(outcome: Outcome) -> dict[str, float]:
     }
 
 
-def survfit_risks(follow_up: FollowUp, groups: list[Array | slice]) -> Array:
-    """Aalen-Johansen from R's survival package, for each group of rows."""
-    parts = (follow_up.take(rows) for rows in groups)
+def survfit_risks(follow_up: FollowUp, groups: list[Array | slice], asked: Array) -> Array | None:
+    """Aalen-Johansen from R's survival package for each group that is `asked`; None if R fails."""
+    parts = (follow_up.take(rows) for rows in compress(groups, asked))
     arrays = [
         (np.round(p.time, TIME_DECIMALS), p.event, p.case_weights)
         for p in parts
         if p.time is not None
     ]
-    return rbridge.aalen_johansen(arrays, float(np.round(follow_up.horizon, TIME_DECIMALS)))
+    risks, horizon = np.full(len(groups), np.nan), float(np.round(follow_up.horizon, TIME_DECIMALS))
+    try:
+        risks[asked] = rbridge.aalen_johansen(arrays, horizon)
+    except rbridge.RError as error:
+        logger.warning("R failed while checking the results: %s", error)
+        return None
+    return risks
 
 
 def agreement_table(

@@ -1,6 +1,6 @@
 """Subgroups: attributes, their bands and intersections, and each one's reference group."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
-from qvalidate.cohort.columns import Column, header_key
+from qvalidate.cohort.columns import Column, dictionary, header_key
 from qvalidate.errors import InputError, suggestion
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation.settings import Settings
@@ -17,7 +17,7 @@ from qvalidate.validation.settings import Settings
 OVERALL = "overall"
 MISSING = "missing"
 # Claims to be the reference, summed in an intersection. Other groups have 1, or 0 if missing.
-_NAMED, _FIRST_LEVEL = 10_000, 100
+_NAMED, _MOST_ADVANTAGED = 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,6 @@ def build_attributes(
     columns: pd.DataFrame,
     parts: Mapping[str, list[str]],
     settings: Settings,
-    first_is_reference: Collection[str],
 ) -> dict[str, Attribute]:
     """The attributes named in `parts`, each one column or the intersection of several."""
     single = {}
@@ -134,7 +133,8 @@ def build_attributes(
         values = _banded(columns[name].to_numpy(), cuts) if cuts else columns[name].array
         values = _with_missing_group(values)
         claim = 1 * (values.categories != MISSING)
-        claim[0] *= _FIRST_LEVEL if header_key(name) in first_is_reference else 1
+        if known := dictionary().get(header_key(name)):
+            claim[values.categories == known.reference] = _MOST_ADVANTAGED
         attribute = Attribute(name, (name,), values, claim)
         single[name] = _with_named_reference(attribute, settings.reference.get(name))
 

@@ -1,11 +1,16 @@
-"""Whether a cohort's follow-up can answer for a horizon that lies past its last time."""
+"""Whether a cohort's follow-up can answer for a horizon."""
 
-from qvalidate.errors import InputError, Refusal, hint
+import numpy as np
+
+from qvalidate.errors import InputError, NotEstimableError, Refusal, hint
+from qvalidate.estimators import incidence
+from qvalidate.estimators.censoring import inverse_survival
 from qvalidate.estimators.estimate import Array
-from qvalidate.estimators.timeline import CENSORED, TIME_DECIMALS
+from qvalidate.estimators.timeline import CENSORED, TIME_DECIMALS, Timeline, tail_sums
 
 # A horizon this many times the whole follow-up is more likely in another unit.
 _FAR_PAST = 4
+THIN = "too few people are followed to the horizon"
 
 
 def check_reach(time: Array, event: Array, horizon: float, column: str, unit_stated: bool) -> None:
@@ -15,7 +20,8 @@ def check_reach(time: Array, event: Array, horizon: float, column: str, unit_sta
         return
     past = f"The horizon, {horizon:g}, is past the last follow-up time, {last:g}"
     if (event == CENSORED).any():
-        raise InputError(f"{past}. Choose an earlier horizon, or check that both are in years.")
+        advice = earlier_horizon(Timeline(time, event, last))
+        raise InputError(f"{past}. Check that both are in years. {advice}")
     if horizon > _FAR_PAST * last and not unit_stated:
         raise Refusal(
             f"{past}, by so much that they seem to have different units.",
@@ -24,3 +30,37 @@ def check_reach(time: Array, event: Array, horizon: float, column: str, unit_sta
                 "If both are in years": hint("unit", f"{column}=years"),
             },
         )
+
+
+def _is_thin(timeline: Timeline, steps: Array) -> Array:
+    """Whether too few would stand for too many, at a horizon just before each of these steps.
+
+    In simulation, intervals fall short of their coverage beyond these limits.
+    """
+    followed = tail_sums(np.bincount(timeline.step, minlength=timeline.steps))[steps]
+    stands_for = np.maximum.accumulate(inverse_survival(timeline.counts))[steps]
+    risk = np.append(0, incidence.aalen_johansen(timeline.counts)[0])[steps]
+    return (stands_for > 5) & ((followed < 20) | (followed * risk < 5))
+
+
+def require_support(timeline: Timeline) -> None:
+    """Raise NotEstimableError where follow-up to the horizon is thin."""
+    if _is_thin(timeline, np.array(timeline.steps - 1)):
+        raise NotEstimableError(THIN)
+
+
+def earlier_horizon(timeline: Timeline) -> str:
+    """A sentence on the latest round horizon, up to the timeline's, that follow-up supports."""
+    end = timeline.times[-1]
+    unit = 10 ** (np.ceil(np.log10(max(end, 1e-9))) - 2)
+    horizons = (np.arange(1, 101) * unit).round(TIME_DECIMALS)
+    horizons = horizons[horizons <= end]
+    steps = np.searchsorted(timeline.times, horizons)
+    reached = np.maximum.reduce(timeline.step) >= steps
+    supported = horizons[reached & ~_is_thin(timeline, steps)]
+    if not len(supported):
+        return "Follow-up supports no horizon."
+    return (
+        f"The latest horizon that follow-up supports is {supported[-1]:g} years. The predicted "
+        "risks must then be for that horizon too."
+    )

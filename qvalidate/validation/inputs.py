@@ -111,11 +111,10 @@ def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) 
     if settings.competing:
         _join_competing(cohort, table, sources, settings)
     is_uk_biobank = {header_key(header) for header in frame.columns} >= set(uk_biobank_attributes())
-    first_is_reference = uk_biobank_attributes() if is_uk_biobank else ()
     return Inputs(
         cohort,
         table.assign(**{str(name): features[name].array[cohort.rows] for name in features}),
-        build_attributes(labels, parts, settings, first_is_reference),
+        build_attributes(labels, parts, settings),
         covariates,
         is_uk_biobank,
     )

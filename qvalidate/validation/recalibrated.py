@@ -131,7 +131,7 @@ def recalibrate(
     risks, line_of = table[risk].to_numpy(), np.zeros(len(table), dtype=int)
     if by:
         labels, groups = table[list(dict.fromkeys(parts[by]))], lines["group"].iloc[1:]
-        values = build_attributes(labels, parts, settings, ())[by].values
+        values = build_attributes(labels, parts, settings)[by].values
         known = pd.Index(groups.str.casefold()).get_indexer(values.categories.str.casefold())
         line_of = known[values.codes] + 1
         if not allow_new_groups:

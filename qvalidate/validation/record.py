@@ -13,6 +13,7 @@ import pandas as pd
 from qvalidate import __version__, rbridge
 from qvalidate.cohort.parquet import content_hash
 from qvalidate.output import expanded
+from qvalidate.validation.cautions import R_FAILED
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.result import FORMAT_VERSION
 from qvalidate.validation.settings import Settings
@@ -67,6 +68,8 @@ def _describe_r_check(reason: str, agreement: list[pd.DataFrame]) -> dict[str, A
     if reason:
         return {"status": "not_checked", "reason": reason}
     table = pd.concat(agreement)
+    if table["r_agrees"][table["aalen_johansen"].notna()].isna().any():
+        return {"status": "not_checked", "reason": R_FAILED}
     return {
         "status": "agrees" if table["r_agrees"].all() else "disagrees",
         "largest_difference": float(table["r_difference"].abs().max()),

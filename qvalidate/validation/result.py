@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from qvalidate.output import StrPath
-from qvalidate.validation.cautions import most_serious_first
+from qvalidate.validation.cautions import all_cautions
 
 FORMAT_VERSION = 1
 
@@ -31,6 +31,7 @@ class Result:
     agreement: pd.DataFrame
     incidence: pd.DataFrame
     censoring_model: pd.DataFrame
+    censoring_check: pd.DataFrame
     flow: pd.DataFrame
     adjustments: pd.DataFrame
     baseline: pd.DataFrame
@@ -82,6 +83,7 @@ _EMPTY_COLUMNS = {
     "incidence": "model horizon time aalen_johansen weighted_km naive_km events competing censored "
     "at_risk",
     "censoring_model": "model horizon term log_hazard_ratio",
+    "censoring_check": "model horizon metric estimate se lower upper p_value note",
     "adjustments": "model adjustment n",
     "cautions": "model attribute group kind text",
 }
@@ -99,4 +101,4 @@ def assemble(parts: Mapping[str, Iterable[pd.DataFrame]], run: dict[str, Any]) -
         else:
             columns = given[0].columns if given else _EMPTY_COLUMNS.get(name, "model").split()
             tables[name] = pd.DataFrame(columns=columns)
-    return Result(**tables | {"cautions": most_serious_first(tables["cautions"])}, run=run)
+    return Result(**tables | {"cautions": all_cautions(tables, run)}, run=run)

@@ -2,24 +2,43 @@
 
 import numpy as np
 
-from qvalidate.cohort.screening.follow_up import ReadOutcome, check_blanks, check_follow_up
+from qvalidate.cohort.screening.follow_up import (
+    ReadOutcome,
+    check_blanks,
+    check_follow_up,
+    unused_deaths,
+)
 from qvalidate.cohort.screening.people import check_copies
 from qvalidate.cohort.screening.risks import check_risks
+from qvalidate.errors import hint
 from qvalidate.estimators.estimate import Array
+from qvalidate.validation.cautions import Caution
 from qvalidate.validation.inputs import Inputs
+from qvalidate.validation.settings import Settings
 from qvalidate.validation.sources import Source
 
 # Gross misfit shows in this many people, and a fitted model may be slow to score more.
 _MOST_SCORED = 20_000
 
 
-def screen(source: Source, inputs: Inputs, candidates: Array, has_origin: bool) -> None:
+def _ignored_deaths(outcome: ReadOutcome, horizon: float) -> list[Caution]:
+    if (header := unused_deaths(outcome, horizon)) is None:
+        return []
+    text = (
+        f"Column '{header}' marks deaths among people taken as censored, so the observed risk is "
+        "too high for a world in which people die. To count them, give "
+        f"{hint('competing', header)} and, if they have a time of their own, --competing-time."
+    )
+    return [Caution("competing_ignored", text)]
+
+
+def screen(source: Source, inputs: Inputs, candidates: Array, settings: Settings) -> list[Caution]:
     """Raise a Refusal for a likely mistake. `candidates` are eligible but for a blank outcome."""
     cohort, table, horizon = inputs.cohort, inputs.table, source.horizons[-1]
     time = table[source.time].to_numpy() if source.time else None
     event, rows = table[source.event].to_numpy(), cohort.positions.to_numpy()
     outcome = ReadOutcome(cohort, source.time, source.event, time, event, rows)
-    check_follow_up(outcome.among(candidates), source.horizons, has_origin)
+    check_follow_up(outcome.among(candidates), source.horizons, settings.origin is not None)
     if source.kind == "column":
         # Sicker people often do lack more predictors, so only a wide gap is a mistake.
         check_blanks(outcome, source.columns[0], table[source.name].to_numpy(), 0.3)
@@ -39,3 +58,4 @@ def screen(source: Source, inputs: Inputs, candidates: Array, has_origin: bool) 
         check_risks(
             outcome.among(scored[known]), source.name, risk[known], horizon, is_column=is_column
         )
+    return _ignored_deaths(outcome, horizon) if settings.competing is None else []

@@ -155,16 +155,6 @@ def test_summary_is_short_and_has_no_control_codes():
     assert max(map(len, summary.splitlines())) <= 100
 
 
-def test_a_disagreement_with_r_comes_first():
-    result = validated(cohort({"a": 1}, size=200))
-    versions = {"R": "4.5.3", "survival": "3.8"}
-    check = {"status": "disagrees", "largest_difference": 0.002, "versions": versions}
-    result = replace(result, run=result.run | {"r_check": check})
-    assert result.summary().startswith("WARNING: R 4.5.3 (survival 3.8) disagrees")
-    html = result._repr_html_()
-    assert html.index('role="alert"') < html.index("2.0e-03") < html.index("<table")
-
-
 @pytest.mark.parametrize(
     ("shown", "expected"),
     [

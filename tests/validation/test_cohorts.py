@@ -113,17 +113,14 @@ def test_the_seed_alone_sets_the_numbers_and_the_cohort_is_untouched(cohort, mon
     assert alone.run["models"][0]["thresholds"] == [0.056]
 
 
-def test_references_are_first_levels_in_uk_biobank_and_else_the_largest(cohort):
+def test_a_reference_depends_on_its_own_column_alone(cohort):
     def references(frame):
-        result = qv.validate(frame, "qrisk3", by=["sex", "age_group"], **QUICK)
-        return result.run["models"][0]["references"], any(
-            "hospital" in n for n in result.run["notes"]
-        )
+        by = ["sex", "age_group", "income", "smoking"]
+        return qv.validate(frame, "qrisk3", by=by, **QUICK).run["models"][0]["references"]
 
-    plain = cohort.drop(columns="income")
-    plain.attrs = {}
-    assert references(cohort) == ({"sex": "male", "age_group": "35 to 45"}, True)
-    assert references(plain) == ({"sex": "female", "age_group": "56 to 65"}, False)
+    expected = {"sex": "male", "age_group": "35 to 45", "income": "Greater than 100,000"}
+    assert references(cohort) == expected | {"smoking": cohort.smoking.mode()[0]}
+    assert references(cohort.drop(columns="imd_group")) == references(cohort)
 
 
 def test_complete_cases_and_the_baseline_table(cohort):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pandas.api.types import is_numeric_dtype
 
-from qvalidate.cohort.columns import Column, header_key
+from qvalidate.cohort.columns import Column, header_key, header_words
 from qvalidate.cohort.labels import Labels
 from qvalidate.cohort.screening.codes import recode_ways
 from qvalidate.cohort.screening.evidence import ENOUGH
@@ -208,6 +208,27 @@ def check_follow_up(outcome: ReadOutcome, horizons: Sequence[float], has_origin:
         _check_rounded_horizon(outcome, outcome.time, horizon)
     _check_prevalent(outcome, outcome.time)
     _check_last_time(outcome, outcome.time)
+
+
+def unused_deaths(outcome: ReadOutcome, horizon: float) -> str | None:
+    """The header of a flag of death that marks many of the censored, where nothing competes."""
+    if outcome.time is None or (outcome.event == 2).any():
+        return None
+    frame = outcome.cohort.frame
+    censored = outcome.rows[(outcome.event == 0) & (outcome.time < horizon)]
+    for position, header in enumerate(frame.columns):
+        if header_words(header) & {"death", "died", "dead"} and is_numeric_dtype(
+            frame.dtypes.iloc[position]
+        ):
+            flags = frame.iloc[:, position].to_numpy(float, na_value=0)
+            many = np.count_nonzero(flags[censored]) >= max(ENOUGH, len(outcome.rows) / 100)
+            if (
+                many
+                and np.isin(flags, (0, 1)).all()
+                and header_key(header) != header_key(outcome.event_name)
+            ):
+                return str(header)
+    return None
 
 
 def cut_at_horizon(time: np.ndarray, event: np.ndarray, horizon: float) -> np.ndarray:

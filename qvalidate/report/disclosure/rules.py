@@ -21,6 +21,7 @@ _OPEN = {
     "incidence": "model horizon time",
     "censoring_model": "model horizon term",
     "cautions": "model attribute group kind text",
+    "censoring_check": "model horizon metric estimate se lower upper p_value",
     "flow": "model step reason",
     "adjustments": "model adjustment",
     "baseline": "model variable label kind level derivation",

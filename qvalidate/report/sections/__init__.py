@@ -36,6 +36,7 @@ def contents(result: Result, extra: Sequence[Section]) -> tuple[str, str, list[S
         *map(_model, sorted(shown, key=lambda view: not view.is_main)),
         alternatives.comparison(shown),
         *extra,
+        Section("Limitations", bullets=run["notes"]) if run["notes"] else None,
         replace(how, subsections=[*how.subsections, record.tripod(shown)]),
         record.provenance(run),
     ]
