@@ -5,7 +5,7 @@ Newton's method and not a general-purpose fit.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -54,6 +54,25 @@ def _least_squares_moments(eta: Array, y: Array) -> tuple[Array, Array, Array]:
     return score, hazard, slope
 
 
+def _binomial_cloglog_moments(eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    # The outcome is 0 or 1. The log likelihood is concave, so its curvature is never negative.
+    curvature = np.exp(np.clip(eta, -700, 6, out=eta), out=eta)
+    score = np.negative(curvature)
+    cases = np.flatnonzero(y > 0)
+    hazard = curvature[cases]
+    score[cases] = if_case = hazard / np.expm1(hazard)
+    curvature[cases] = if_case * (if_case + hazard - 1)
+    return score, curvature, curvature
+
+
+def cloglog_residual_moments(eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    """For equations in the plain residual, y minus the risk."""
+    hazard = np.exp(np.minimum(eta, 6, out=eta), out=eta)
+    survival = np.exp(-hazard)
+    hazard *= survival
+    return y - 1 + survival, hazard, hazard
+
+
 LOGIT = Link("logit", lambda p: np.log(p / (1 - p)), special.expit, _logistic_moments)
 CLOGLOG = Link(
     "cloglog",
@@ -61,6 +80,7 @@ CLOGLOG = Link(
     lambda eta: -np.expm1(-np.exp(np.minimum(eta, 6))),
     _least_squares_moments,
 )
+BINOMIAL_CLOGLOG = replace(CLOGLOG, moments=_binomial_cloglog_moments)
 LINKS = {link.name: link for link in (LOGIT, CLOGLOG)}
 
 

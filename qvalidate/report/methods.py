@@ -198,6 +198,10 @@ def _updating(views: Sequence[View]) -> list[object]:
     settings, result = views[0].settings, views[0].result
     what = "intercept and slope were" if settings["recalibrate"] == "slope" else "intercept was"
     where = settings["recalibrate_by"]
+    how = "so that the mean risk equalled the observed risk"
+    if settings["recalibrate"] == "slope":
+        timed = not all(view.binary for view in views)
+        how = f"by binomial estimating equations{' with censoring weights' if timed else ''}"
     return [
         not result.comparison.empty
         and "Models of one outcome were compared by paired differences in the people eligible "
@@ -209,9 +213,11 @@ def _updating(views: Sequence[View]) -> list[object]:
         ),
         settings["recalibrate"]
         and f"For recalibration the {what} refitted"
-        f"{f' in each group of {_names([where])}' if where else ''}. Performance afterwards was "
-        f"estimated by {FOLDS}-fold cross-validation; its intervals treat the cross-validated "
-        "risks as fixed.",
+        f"{f' in each group of {_names([where])}' if where else ''}, {how}. Performance "
+        f"afterwards was estimated by {FOLDS}-fold cross-validation. Differences from a "
+        "recalibrated model were tested only for the Brier score, discrimination and net benefit, "
+        "with the squared optimism (apparent minus cross-validated difference) added to the "
+        "variance.",
     ]
 
 

@@ -22,6 +22,7 @@ from qvalidate.validation.measure import Measures, Plan, measure, outcome_metric
 from qvalidate.validation.parity import heterogeneity_table, parity_table
 from qvalidate.validation.population import Population
 from qvalidate.validation.recalibration import Recalibrator
+from qvalidate.validation.refit import allow_for_refit
 from qvalidate.validation.sources import compared_pairs
 
 Output = TypeVar("Output")
@@ -93,6 +94,7 @@ class Evaluation:
         self.plan = Plan(thresholds, curve, settings.extra_metric, pairs)
         self.recalibrator = settings.recalibrate and Recalibrator(
             self.follow_up,
+            self.overall,
             settings.recalibrate,
             population.attributes.get(settings.recalibrate_by or ""),
             settings.seed,
@@ -116,7 +118,7 @@ class Evaluation:
 
     def add(self, table: pd.DataFrame) -> None:
         """Measure every group in one completed data set."""
-        risks, ranked_as = {}, {}
+        risks, apparent, ranked_as = {}, {}, {}
         for source in self.population.sources:
             if source.fitted and not self._measures:
                 time = self.population.time
@@ -136,11 +138,11 @@ class Evaluation:
                 )
             self._censoring[source.name].add(risk)
             if self.recalibrator:
-                lines = self.recalibrator.fit(risk, np.ones(len(risk), bool))
-                self._lines[source.name].append(lines)
-                risks[f"{source.name}_recalibrated"] = self.recalibrator.cross_validated(risk)
-                if self.recalibrator.keeps_order(lines):
-                    ranked_as[f"{source.name}_recalibrated"] = source.name
+                name, refit = f"{source.name}_recalibrated", self.recalibrator.refit(risk)
+                self._lines[source.name].append(refit.lines)
+                risks[name], apparent[name] = refit.validated, refit.apparent
+                if refit.keeps_order:
+                    ranked_as[name] = source.name
 
         def measure_group(at: int, group: Group) -> Measures | str:
             known = self.outcomes[at]
@@ -149,9 +151,14 @@ class Evaluation:
             own = {model: risk[group.rows] for model, risk in risks.items()}
             # One line cannot reorder people. That the folds' lines differ would only add noise.
             one_line = self.population.settings.recalibrate_by in (None, group.attribute)
-            return measure(
+            measures = measure(
                 known.outcome, known.metrics, own, self.plan, ranked_as if one_line else {}
             )
+            if apparent:
+                own = {model: risk[group.rows] for model, risk in apparent.items()}
+                unpaired = replace(self.plan, pairs=())
+                allow_for_refit(measures, measure(known.outcome, known.metrics, own, unpaired, {}))
+            return measures
 
         self._measures.append(stack(self._by_group(measure_group)))
 

@@ -1,25 +1,23 @@
 """Refit a model's intercept, or intercept and slope, and cross-validate the result.
 
-The new risk is link^-1(intercept + slope * link(risk)), from the regressions that give the
-calibration intercept and slope. A group with too few events takes the whole cohort's values.
+The new risk is link^-1(intercept + slope * link(risk)). A group with too few events, or too little
+follow-up, takes the whole cohort's values.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from qvalidate.errors import InputError, NotEstimableError
-from qvalidate.estimators.calibration_line import CalibrationLine
+from qvalidate.estimators.binomial import BinomialRegression, MatchedMean, link_of
+from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
-from qvalidate.estimators.predictions import Predictions
-from qvalidate.estimators.regression import CLOGLOG, LOGIT, Link
-from qvalidate.validation.groups import (
-    OVERALL,
-    Attribute,
-)
+from qvalidate.estimators.regression import Link
+from qvalidate.validation.groups import OVERALL, Attribute
 
 FOLDS = 10
 MIN_EVENTS_FOR_INTERCEPT = 10
@@ -29,71 +27,112 @@ def updated_risk(link: Link, risk: Array, intercept: Array, slope: Array) -> Arr
     return link.inverse(intercept + slope * link(risk))
 
 
+class _Line:
+    """One group's line. `numbers` is by (value or variance, intercept or slope)."""
+
+    def __init__(self, outcome: Outcome, linked: Array, free_slope: bool) -> None:
+        needed = MIN_EVENTS if free_slope else MIN_EVENTS_FOR_INTERCEPT
+        if outcome.timeline.events < needed:
+            raise NotEstimableError(f"fewer than {needed} events")
+        if not outcome.varies:
+            raise NotEstimableError("everyone has the same outcome")
+        if free_slope and linked.min() == linked.max():
+            raise NotEstimableError("everyone has the same risk")
+        self._centre = float(linked.mean())
+        self._fit = (
+            BinomialRegression(
+                outcome, np.array([np.ones(len(linked)), linked - self._centre]), linked
+            )
+            if free_slope
+            else MatchedMean(outcome, linked)
+        )
+        terms = self._terms(*self._fit.estimates())
+        self.numbers = np.array([[one.value for one in terms], [one.variance for one in terms]])
+
+    def _terms(self, shift: Estimate, tilt: Estimate | None = None) -> tuple[Estimate, Estimate]:
+        return (shift, Estimate(1)) if tilt is None else (shift - tilt * self._centre, tilt + 1)
+
+    def without(self, held_out: Array) -> Array:
+        """The intercept and slope from the other people."""
+        terms = self._terms(*map(Estimate, self._fit.without(held_out).tolist()))
+        return np.array([one.value for one in terms])
+
+
 @dataclass(frozen=True)
-class Recalibrator:
-    follow_up: FollowUp
-    method: str
-    attribute: Attribute | None
-    seed: int
+class Recalibration:
+    """`lines` is by (group, value or variance, intercept or slope), and the first is for everyone.
+
+    `apparent` risks come from those lines, and `validated` ones from lines fitted without the
+    person's fold.
+    """
+
+    lines: Array
+    apparent: Array
+    validated: Array
 
     @property
-    def link(self) -> Link:
-        return LOGIT if self.follow_up.time is None else CLOGLOG
+    def keeps_order(self) -> bool:
+        return bool((self.lines[:, 0, 1] > 0).all())
 
-    def _line(self, risk: Array, rows: Array) -> Array:
-        """The intercept and slope, then their variances."""
-        outcome = Outcome(self.follow_up.take(rows))
-        if outcome.timeline.events < MIN_EVENTS_FOR_INTERCEPT:
-            raise NotEstimableError(f"fewer than {MIN_EVENTS_FOR_INTERCEPT} events")
-        line = CalibrationLine(Predictions(outcome, risk[rows], sort=False))
-        both = (
-            line.intercept_and_slope()
-            if self.method == "slope"
-            else (line.intercept(), Estimate(1))
-        )
-        if both[0].note:
-            raise NotEstimableError(both[0].note)
-        return np.array([[one.value for one in both], [one.variance for one in both]])
 
-    def fit(self, risk: Array, chosen: Array) -> Array:
-        """Lines by (group, value or variance, intercept or slope). The first is for everyone."""
-        try:
-            lines = [self._line(risk, np.flatnonzero(chosen))]
-        except NotEstimableError as error:
-            raise InputError(f"Cannot recalibrate: {error} in the people fitted on.") from None
-        for code in range(len(self.attribute.values.categories) if self.attribute else 0):
-            rows = np.flatnonzero(chosen & (self._line_of() == code + 1))
-            try:
-                lines.append(self._line(risk, rows) if len(rows) else lines[0])
-            except NotEstimableError:
-                lines.append(lines[0])
-        return np.array(lines)
+class Recalibrator:
+    """Holds the groups' outcomes and the folds, which every model and imputation shares."""
 
-    @staticmethod
-    def keeps_order(lines: Array) -> bool:
-        return bool((lines[:, 0, 1] > 0).all())
-
-    def _line_of(self) -> Array:
-        if self.attribute is None:
-            return np.zeros(len(self.follow_up.event), dtype=int)
-        return self.attribute.values.codes.astype(int) + 1
-
-    def cross_validated(self, risk: Array) -> Array:
-        """Each person's recalibrated risk, from lines fitted without their fold."""
+    def __init__(
+        self,
+        follow_up: FollowUp,
+        overall: Outcome,
+        method: str,
+        attribute: Attribute | None,
+        seed: int,
+    ) -> None:
+        self.link, self.attribute = link_of(overall), attribute
+        self._overall, self._free_slope = overall, method == "slope"
+        n = overall.timeline.n
+        self._line_of = attribute.values.codes.astype(int) + 1 if attribute else np.zeros(n, int)
+        self._line_count = 1 + (len(attribute.values.categories) if attribute else 0)
+        self._groups: dict[int, tuple[Array, Outcome]] = {}
+        for number in np.unique(self._line_of[self._line_of > 0]):
+            rows = np.flatnonzero(self._line_of == number)
+            with suppress(NotEstimableError):
+                self._groups[number] = rows, Outcome(follow_up.take(rows))
         # Folds ignore the outcome. Sharing events out evenly would give each fold the very rate
         # that its intercept was fitted to, and so flatter the result.
-        line_of = self._line_of()
-        shuffle = np.random.default_rng(self.seed).random(len(risk))
-        fold = np.empty(len(risk), dtype=int)
-        fold[np.lexsort((shuffle, line_of))] = np.arange(len(risk)) % FOLDS
-        updated = np.empty(len(risk))
-        for held_out in (fold == number for number in range(FOLDS)):
-            intercept, slope = self.fit(risk, ~held_out)[line_of[held_out], 0].T
-            updated[held_out] = updated_risk(self.link, risk[held_out], intercept, slope)
-        return updated
+        shuffle = np.random.default_rng(seed).random(n)
+        self._fold = np.empty(n, dtype=np.int8)
+        self._fold[np.lexsort((shuffle, self._line_of))] = np.arange(n) % FOLDS
+
+    def refit(self, risk: Array) -> Recalibration:
+        """Fit and cross-validate every line for one model's risks."""
+        try:
+            lines, by_fold = self._lines(self.link(risk))
+        except NotEstimableError as error:
+            raise InputError(f"Cannot recalibrate: {error} in the people fitted on.") from None
+        return Recalibration(
+            lines,
+            updated_risk(self.link, risk, *lines[self._line_of, 0].T),
+            updated_risk(self.link, risk, *by_fold[self._line_of, self._fold].T),
+        )
+
+    def _lines(self, linked: Array) -> tuple[Array, Array]:
+        """The lines, and their values by (group, fold left out, intercept or slope)."""
+        overall = _Line(self._overall, linked, self._free_slope)
+        lines = np.tile(overall.numbers, (self._line_count, 1, 1))
+        by_fold = np.full((self._line_count, FOLDS, 2), np.nan)
+        for number, (rows, outcome) in self._groups.items():
+            with suppress(NotEstimableError):
+                line = _Line(outcome, linked[rows], self._free_slope)
+                lines[number] = line.numbers
+                for fold in range(FOLDS):
+                    with suppress(NotEstimableError):
+                        by_fold[number, fold] = line.without(self._fold[rows] == fold)
+        lacking = np.isnan(by_fold[..., 0])
+        for fold in np.unique(self._fold[lacking[self._line_of, self._fold]]):
+            by_fold[lacking[:, fold], fold] = overall.without(self._fold == fold)
+        return lines, by_fold
 
     def table(self, fits: list[Array]) -> pd.DataFrame:
-        """Pool each imputation's `fit` to everyone."""
+        """Pool each imputation's `lines`."""
         lines = np.array(fits)
         pooled = pool_on_scale(lines[:, :, 0], lines[:, :, 1])
         labels = list(self.attribute.values.categories) if self.attribute else []

@@ -12,6 +12,7 @@ from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import Format, Value
 from qvalidate.report.view import Group, View, records
 from qvalidate.validation.groups import OVERALL
+from qvalidate.validation.refit import NO_TEST
 
 
 def recalibration(view: View) -> Section:
@@ -31,9 +32,15 @@ def recalibration(view: View) -> Section:
         f"On the {link} scale, the new risk is the intercept plus the slope times the old risk. "
         "The performance below is cross-validated: nobody's risk comes from a line fitted to them."
     )
+    refitted = "O/E is" if view.settings["recalibrate"] == "intercept" else "O/E and slope are"
+    limits = (
+        f"Wherever a line was fitted, {refitted} near 1 by construction, which is no evidence of "
+        "good calibration. The intervals show how far from 1 the truth may be in new people from "
+        "the same population. Judge the recalibration by the Brier score and net benefit."
+    )
     caption = f"Coefficients fitted to the whole cohort: {view.name}."
     note = "recalibration.csv holds every group at full precision."
-    return Section("Recalibration", [words], from_rows(caption, rows, note))
+    return Section("Recalibration", [words, limits], from_rows(caption, rows, note))
 
 
 def _pair(view: View, table: pd.DataFrame, title: str) -> list[Table]:
@@ -56,7 +63,10 @@ def _pair(view: View, table: pd.DataFrame, title: str) -> list[Table]:
         "Paired differences in the people eligible for both models "
         f"(n={text.count(table['n'].iloc[0])}). P values are not adjusted."
     )
-    shown = from_rows(f"{title}.", rows, note)
+    untested = ""
+    if table["note"].str.contains(NO_TEST, regex=False).any():
+        untested = " Differences that depend on the chance error of recalibration have no test."
+    shown = from_rows(f"{title}.", rows, note + untested)
     if not (view.attributes and view.is_main):
         return shown
 
@@ -70,7 +80,7 @@ def _pair(view: View, table: pd.DataFrame, title: str) -> list[Table]:
 
     by_group = [*map(column, ("oe_ratio", "auc", "scaled_brier"))]
     by_group += [column("net_benefit", at) for at in view.thresholds[:1]]
-    note = "Values are paired differences (95% CI)."
+    note = "Values are paired differences (95% CI)." + untested
     return shown + tables.by_group(view, f"{title}, by group.", dict(by_group), note)
 
 
