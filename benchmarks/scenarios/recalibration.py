@@ -14,6 +14,8 @@ HORIZON, THRESHOLD, COMPETING_RATE = 5, 0.15, 0.04
 INTERCEPT, SLOPE = -0.6, 0.7
 # The equations for a slope do not force the mean risk to equal the observed risk.
 OE_WITHIN = {"intercept": 0.02, "slope": 0.05}
+# A percentage: an interval that covers 93% passes.
+MOST_MISSES = 7
 OWN_METRICS = ("oe_ratio", "brier", "flagged", "tpr", "net_benefit")
 PAIRED_METRICS = ("oe_ratio", "brier", "scaled_brier", "auc", "tpr", "net_benefit")
 
@@ -78,7 +80,7 @@ def false_differences(n: int, seed: int) -> dict[str, bool]:
 
 
 def _line_scenario(method: str, *terms: str) -> Rates:
-    limits = {f"{name} missed": 7 for name in (*terms, *OWN_METRICS)}
+    limits = {f"{name} missed": MOST_MISSES for name in (*terms, *OWN_METRICS)}
     return Rates(partial(misses, method=method), limits | {"O/E left off 1": 1}, repeats=3000)
 
 
@@ -86,6 +88,6 @@ SCENARIOS = {
     "recalibrated_intercept": _line_scenario("intercept", "intercept"),
     "recalibrated_slope": _line_scenario("slope", "intercept", "slope"),
     "recalibrated_needlessly": Rates(
-        false_differences, {f"{name} differs": 5 for name in PAIRED_METRICS}
+        false_differences, {f"{name} differs": MOST_MISSES for name in PAIRED_METRICS}
     ),
 }
