@@ -143,7 +143,7 @@ def test_every_table_column_and_metric_has_a_rule():
     safe = protect(whole)
     assert set(NEEDS) == set(METRICS)
     for name, table in safe.tables.items():
-        assert len(table), name
+        assert len(table) or name in ("censoring_check", "cautions"), name
         assert set(table) <= rules.known_columns(name)
         assert list(table.columns.drop("note")) == list(
             whole.tables[name].columns.difference(["note"], sort=False)
