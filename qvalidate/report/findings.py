@@ -36,6 +36,8 @@ def direction(view: View) -> str:
     if not ratio.has_interval:
         return ""
     side = ratio.side_of(1)
+    if not side and "based_on" in view.model:
+        return "matched the observed risk by construction"
     if not side:
         return "showed no clear over- or under-prediction"
     words = "under-predicted" if side > 0 else "over-predicted"
@@ -54,7 +56,9 @@ def calibration(view: View) -> str:
         return f"Observed and predicted risk cannot be compared ({ratio.reason})."
     spread = {
         -1: "the predictions were too extreme",
-        0: "it did not clearly differ from 1",
+        0: "it is near 1 by construction"
+        if "based_on" in view.model and view.settings["recalibrate"] == "slope"
+        else "it did not clearly differ from 1",
         1: "the predictions varied too little between people",
     }
     return text.sentences(

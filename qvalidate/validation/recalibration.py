@@ -18,6 +18,7 @@ from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
 from qvalidate.estimators.regression import Link
 from qvalidate.validation.groups import OVERALL, Attribute
+from qvalidate.validation.horizon import require_support
 
 FOLDS = 10
 MIN_EVENTS_FOR_INTERCEPT = 10
@@ -34,6 +35,7 @@ class _Line:
         needed = MIN_EVENTS if free_slope else MIN_EVENTS_FOR_INTERCEPT
         if outcome.timeline.events < needed:
             raise NotEstimableError(f"fewer than {needed} events")
+        require_support(outcome.timeline)
         if not outcome.varies:
             raise NotEstimableError("everyone has the same outcome")
         if free_slope and linked.min() == linked.max():
