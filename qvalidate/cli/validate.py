@@ -66,13 +66,19 @@ def validate(
     where: options.Where = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
-    imputations: Annotated[int | None, option("N", "Completed data sets.  [default: 5]")] = None,
+    imputations: Annotated[
+        str | None, option("N", "Completed data sets; auto is as many as needed.  [default: auto]")
+    ] = None,
     iterations: Annotated[int | None, option("N", "Rounds for each.  [default: 5]")] = None,
     imputer: Annotated[
         str | None, option("NAME", "native, or r for mice.  [default: native]")
     ] = None,
     complete_cases: Annotated[
         bool, typer.Option("--complete-cases", help="Leave out people with gaps; do not impute.")
+    ] = False,
+    as_deployed: Annotated[
+        bool,
+        typer.Option("--as-deployed", help="Fill gaps as a clinic would, without the outcome."),
     ] = False,
     seed: Annotated[int | None, option("N", "The random seed.  [default: 1]")] = None,
     weights: Annotated[str | None, option("COL", "Case weights, such as a survey's.")] = None,

@@ -1,11 +1,12 @@
 """Chained equations: each incomplete variable in turn is drawn from a model of all the others."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 
 from qvalidate.imputation.design import Design
-from qvalidate.imputation.matching import match, tag
+from qvalidate.imputation.matching import nearest, resample
 from qvalidate.imputation.multinomial import Anchor, Multinomial
 from qvalidate.imputation.regression import COLLINEAR, Partial, Regression
 from qvalidate.imputation.rows import columns_at
@@ -13,9 +14,6 @@ from qvalidate.imputation.terms import Chain, SetAside, Terms, trace
 from qvalidate.parallel import one_blas_thread, thread_map, worker_count
 
 logger = logging.getLogger(__name__)
-
-# With fewer people than this, threads lose more to the GIL than they gain.
-_SMALL = 10_000
 
 
 class _State:
@@ -25,7 +23,7 @@ class _State:
         self.design = design
         self.filled = design.unfilled.copy()
         self.products = products.copy()
-        self.keys = np.empty(len(design.order))
+        self.pools: dict[str, list[np.ndarray]] = {}
         self.ready = np.zeros(len(self.filled), bool)
         self.random = np.random.default_rng(seed)
         self.set_aside: dict[SetAside, None] = {}
@@ -38,18 +36,20 @@ class _State:
         return partial
 
     def match(self, model: Regression) -> np.ndarray:
-        """Type 1 matching: donors are scored by the fit, and recipients by a draw."""
-        fitted, drawn = model.draw(self.partial(model), self.random)
-        first = 0
-        for rows in self.design.settled + self.design.changing:
-            (scores,) = rows.predict(self.filled[:, rows.index], fitted)
-            tag(self.keys[rows.index], scores, first)
-            first += len(scores)
-        self.keys[model.others] = np.inf
-        self.keys.sort()
+        """Match on a draw of the coefficients, among this chain's bootstrap sample of donors."""
+        if (name := model.target.name) not in self.pools:
+            self.pools[name] = [resample(donors, self.random) for donors, _ in model.strata]
+        partial = self.partial(model)
+        columns = [None] if model.target.curve is None else [0, 1]
+        drawn = np.hstack([model.draw(partial, self.random, column) for column in columns])
+        parts = self.design.settled + self.design.changing
+        scores = np.hstack([rows.predict(self.filled[:, rows.index], drawn) for rows in parts])
         current = columns_at(self.filled, model.recipients.index)
-        (wanted,) = model.recipients.predict(current, drawn)
-        lenders = match(self.keys[: model.donors], wanted, self.random)
+        wanted = model.recipients.predict(current, model.for_recipients(drawn))
+        lenders = np.empty(wanted.shape[1], np.intp)
+        for pool, (_, places) in zip(self.pools[name], model.strata, strict=True):
+            chosen = nearest(columns_at(scores, pool), columns_at(wanted, places), self.random)
+            lenders[places] = pool[chosen]
         self._replace(model, current, columns_at(self.filled[model.own], lenders))
         return self.design.order[lenders]
 
@@ -62,7 +62,10 @@ class _State:
         return regression.classes[drawn], anchor
 
     def _replace(self, model: Regression, current: np.ndarray, new: np.ndarray) -> None:
-        own, fixed = model.own, self.design.fixed
+        own, fixed = model.written, self.design.fixed
+        if model.target.interacts:
+            products = new * self.design.residual[model.recipients.index]
+            new = np.vstack([new, products], dtype=np.float32)
         change = new - current[own]
         gained = model.recipients.cross(current, change)
         self.products[:, own] += gained
@@ -72,16 +75,11 @@ class _State:
         self.ready[own] = True
 
 
-def run_chains(
-    terms: Terms, imputations: int, iterations: int, seed: int, jobs: int | None
-) -> list[Chain]:
-    with one_blas_thread():
-        return _run(terms, imputations, iterations, seed, jobs if terms.size > _SMALL else 1)
-
-
-def _run(
-    terms: Terms, imputations: int, iterations: int, seed: int, jobs: int | None
-) -> list[Chain]:
+@one_blas_thread()
+def native_chains(
+    terms: Terms, iterations: int, seed: int, jobs: int | None
+) -> Callable[[range], list[Chain]]:
+    """Fit what the chains share, and return a function that runs those with given numbers."""
     design = Design(terms)
     everyone = design.rows.gram(design.unfilled, np.ones(terms.size))
     products = everyone.rest[-len(design.unfilled) :].T
@@ -93,7 +91,6 @@ def _run(
     numbers = [model for model in models if not model.target.levels]
     categories = [Multinomial(model) for model in models if model.target.levels]
     examples = [model.regression.target.examples() for model in categories]
-    pilot_seed, *seeds = np.random.SeedSequence(seed).spawn(imputations + 1)
 
     def start(seed: np.random.SeedSequence) -> _State:
         # A variable predicts nothing until it has been drawn from a model. Values picked at
@@ -118,11 +115,12 @@ def _run(
             for model in categories
         ]
 
-    shared = first_anchors(pilot_seed) if categories else []
+    shared = first_anchors(np.random.SeedSequence(seed, spawn_key=(0,))) if categories else []
 
     def run(index: int) -> Chain:
-        logger.info("Imputing data set %d of %d", index + 1, imputations)
-        state, anchors = start(seeds[index]), list(shared)
+        logger.info("Imputing data set %d", index + 1)
+        state = start(np.random.SeedSequence(seed, spawn_key=(index + 1,)))
+        anchors = list(shared)
         lenders: dict[str, np.ndarray] = {}
         traces: dict[str, list] = {target.name: [] for target in terms.targets}
         for _ in range(iterations):
@@ -136,6 +134,9 @@ def _run(
         set_aside = [note for model in models for note in model.set_aside] + list(state.set_aside)
         return Chain(lenders, {name: np.array(rows) for name, rows in traces.items()}, set_aside)
 
-    # Five chains on two cores end sooner on three threads than with the last chain running alone.
-    rounds = max(imputations // worker_count(jobs), 1)
-    return thread_map(run, range(imputations), jobs or -(-imputations // rounds))
+    def run_all(indices: range) -> list[Chain]:
+        # Five chains on two cores end sooner on three threads than with the last one running alone.
+        rounds = max(len(indices) // worker_count(jobs), 1)
+        return thread_map(run, indices, jobs or -(-len(indices) // rounds))
+
+    return run_all

@@ -1,6 +1,5 @@
 """Lay out the design matrix: coded factors, other complete columns, then the incomplete ones."""
 
-from itertools import pairwise
 from math import isqrt, prod
 
 import numpy as np
@@ -26,6 +25,7 @@ class Design:
         self.position = np.empty_like(self.order)
         self.position[self.order] = np.arange(terms.size)
         self.names: list[str] = []
+        self.case = terms.outcome.get(OUTCOME_EVENT, np.zeros(terms.size))[self.order] == 1
 
         # The factor with most levels leads (see `precision`). One with a single level gives the
         # intercept and the outcome's main effects.
@@ -36,15 +36,25 @@ class Design:
         self.intercept = int(self.factors[bool(terms.factors)][1][0, 0])
         coding, cells, entries = self._code(terms.outcome)
 
-        self.names += terms.competing
-        dense = [column[None, self.order] for column in terms.competing.values()]
+        numbers = terms.competing | terms.derived
+        self.names += numbers
+        dense = [column[None, self.order] for column in numbers.values()]
         dense += [self._encode(variable) for variable in terms.complete]
         self.fixed = len(self.names)
         self.rows = Rows(slice(None), coding, cells, entries, self._stack(dense))
 
-        own = [self._encode(target) for target in terms.targets]
-        self.own = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, own)]))]
-        self.unfilled = self._stack(own)
+        # A target's own columns may be followed by their products with the residual.
+        self.residual = np.empty(0) if terms.residual is None else terms.residual[self.order]
+        self.own: list[slice] = []
+        incomplete_columns = []
+        for target in terms.targets:
+            start = len(self.names) - self.fixed
+            incomplete_columns.append(own := self._encode(target))
+            self.own.append(slice(start, start + len(own)))
+            if target.interacts:
+                self.names += [f"{name} x outcome" for name in self.names[-len(own) :]]
+                incomplete_columns.append(own * self.residual)
+        self.unfilled = self._stack(incomplete_columns)
 
         settled = terms.size - int(incomplete.sum())
         self.settled = self.rows.split(0, settled)
@@ -104,6 +114,9 @@ class Design:
 
     def _encode(self, variable: Variable) -> np.ndarray:
         """Name and return a variable's columns, which are 0 where it was not observed."""
+        if variable.curve is not None:
+            self.names += [variable.name, f"model's curve in {variable.name}"]
+            return np.stack([variable.standardised(), variable.curve])[:, self.order]
         if not variable.levels:
             self.names.append(variable.name)
             return variable.standardised().astype(np.float32)[None, self.order]

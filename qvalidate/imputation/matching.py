@@ -3,6 +3,8 @@
 import numpy as np
 
 DONORS = 5
+_MIN_STRATUM = 10
+_MAX_BANDS, _DONORS_PER_BAND = 10, 100
 
 # A double made from a single has 29 spare low bits. They carry each person's position through a
 # plain sort, which is several times as fast as argsort.
@@ -12,22 +14,55 @@ _POSITION = (1 << 29) - 1
 _ROUNDING = 2.0**-22
 
 
-def tag(keys: np.ndarray, scores: np.ndarray, first: int = 0) -> np.ndarray:
-    """Write into `keys` single-precision `scores` that remember their positions from `first`."""
-    keys[:] = scores
+def strata(
+    observed: np.ndarray, recipients: np.ndarray, case: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each stratum's donors, and its places among the recipients.
+
+    Cases borrow from cases, whose values can differ from others' in shape as well as in mean.
+    """
+    members = [case, ~case]
+    if min(np.count_nonzero(observed & member) for member in members) < _MIN_STRATUM:
+        members = [np.ones_like(case)]
+    return [(np.flatnonzero(observed & one), np.flatnonzero(one[recipients])) for one in members]
+
+
+def resample(donors: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A bootstrap sample, in order. Without it, the donors' distribution would count as known."""
+    draws = random.integers(len(donors), size=len(donors))
+    return donors.astype(np.int32).repeat(np.bincount(draws, minlength=len(donors)))
+
+
+def nearest(donors: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each recipient's donor, given both sides' scores as one or two rows.
+
+    With two, people are matched on the second within bands of the first.
+    """
+    if len(donors) == 2:
+        bands = min(len(donors[0]) // _DONORS_PER_BAND, _MAX_BANDS)
+        cuts = np.unique(np.quantile(donors[0], np.arange(1, bands) / bands))
+        cuts = cuts[cuts < donors[0].max()]
+        apart = 4 * max(np.abs(donors[1]).max(), np.abs(wanted[1]).max(initial=0))
+        donors, wanted = (s[1:] + apart * np.searchsorted(cuts, s[0]) for s in (donors, wanted))
+    return _match(_sorted_keys(donors[0]), wanted[0], random)
+
+
+def _sorted_keys(scores: np.ndarray) -> np.ndarray:
+    """Single-precision scores that remember their positions."""
+    keys = scores.astype(np.float32, copy=False).astype(np.float64)
     bits = keys.view(np.int64)
-    bits |= np.arange(first, first + len(keys))
+    bits |= np.arange(len(keys))
+    keys.sort()
     return keys
 
 
-def match(donors: np.ndarray, scores: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _match(donors: np.ndarray, scores: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """For each recipient's score, the position of one of the five donors who score nearest.
 
-    `donors` are sorted keys from `tag`. Tied donors are equally likely, independently for each
+    `donors` are sorted keys. Tied donors are equally likely, independently for each
     recipient.
     """
-    wanted = tag(np.empty(len(scores)), scores)
-    wanted.sort()
+    wanted = _sorted_keys(scores)
     count = min(DONORS, len(donors))
     # The nearest donors are a run. Start with the run below the score, and move it up while that
     # trades its lowest donor for a nearer one.

@@ -45,10 +45,10 @@ class _Columns:
         return keys
 
 
-def run_mice(terms: Terms, imputations: int, iterations: int, seed: int) -> list[Chain]:
+def run_mice(terms: Terms, iterations: int, seed: int, indices: range) -> list[Chain]:
     columns = _Columns()
     targets = {columns.add(target.name, _with_gaps(target)): target for target in terms.targets}
-    for name, values in (terms.outcome | terms.competing).items():
+    for name, values in (terms.outcome | terms.competing | terms.derived).items():
         columns.add(name, values)
     for variable in terms.complete:
         values = variable.values * variable.observed if variable.levels else variable.standardised()
@@ -71,8 +71,9 @@ def run_mice(terms: Terms, imputations: int, iterations: int, seed: int) -> list
         applies[key][target.recipients] = True
 
     chains = []
-    for index, child in enumerate(np.random.SeedSequence(seed).spawn(imputations), 1):
-        logger.info("Imputing data set %d of %d with R's mice", index, imputations)
+    for index in indices:
+        logger.info("Imputing data set %d with R's mice", index + 1)
+        child = np.random.SeedSequence(seed, spawn_key=(index,))
         try:
             answer = rbridge.call(
                 "impute_with_mice",
@@ -95,10 +96,17 @@ def run_mice(terms: Terms, imputations: int, iterations: int, seed: int) -> list
     return chains
 
 
+def _scaled(target: Variable) -> np.ndarray:
+    """A number in SDs, since mice's screening depends on units, on the risk model's own scale."""
+    if target.curve is None:
+        return target.standardised()
+    # Values where the curve is flat must still be told apart.
+    return target.curve + 1e-3 * target.standardised()
+
+
 def _with_gaps(target: Variable) -> np.ndarray | pd.Categorical:
-    """Numbers are standardised because mice's screening depends on their units."""
     if not target.levels:
-        return np.where(target.observed, target.standardised(), np.nan)
+        return np.where(target.observed, _scaled(target), np.nan)
     codes = np.where(target.observed, np.argsort(target.classes())[target.values], -1)
     return pd.Categorical.from_codes(codes, range(len(target.levels)))
 
@@ -110,7 +118,7 @@ def _lenders(target: Variable, imputed: np.ndarray) -> np.ndarray:
     if target.levels:
         return target.examples()[target.classes()[imputed.astype(int) - 1]]
     donors = np.flatnonzero(target.observed)
-    values, first = np.unique(target.standardised()[donors], return_index=True)
+    values, first = np.unique(_scaled(target)[donors], return_index=True)
     return donors[first[np.searchsorted(values, imputed)]]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from qvalidate.imputation.design import Design
+from qvalidate.imputation.matching import strata
 from qvalidate.imputation.precision import EXCLUDED, Gram, Precision, screened_cholesky
 from qvalidate.imputation.rows import columns_at
 from qvalidate.imputation.terms import NO_SHARED_GROUP, SetAside, Variable, describes_recipients
@@ -36,10 +37,12 @@ class Regression:
 
     def __init__(self, design: Design, target: Variable, own: slice, everyone: Gram) -> None:
         self.design, self.target, self.own = design, target, own
+        self.written = slice(own.start, own.stop + target.interacts * (own.stop - own.start))
         self.observed = target.observed[design.order]
         self.others = np.flatnonzero(~self.observed)
         self.donors = len(self.observed) - len(self.others)
         self.recipients = design.rows.take(design.position[target.recipients])
+        self.strata = strata(self.observed, design.position[target.recipients], design.case)
         self.classes = target.classes() if target.levels else np.empty(0, int)
 
         # Sums over the donors come from them or from everyone else, whichever are fewer.
@@ -75,7 +78,7 @@ class Regression:
         explained = self._precision.whiten(products[:fixed])
         residual = products[fixed:] - explained.T @ explained
         offered = ready.copy()
-        offered[self.own] = False
+        offered[self.written] = False
         offered = np.flatnonzero(offered)
         lower, redundant = screened_cholesky(
             residual[np.ix_(offered, offered)], products[fixed:].diagonal()[offered]
@@ -83,27 +86,30 @@ class Regression:
         lower = lower[np.ix_(~redundant, ~redundant)]
         return Partial(explained, residual, offered[~redundant], lower, offered[redundant])
 
-    def draw(self, partial: Partial, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The fitted linear coefficients, and a draw from their posterior.
+    def draw(
+        self, partial: Partial, random: np.random.Generator, column: int | None = None
+    ) -> np.ndarray:
+        """A draw of the linear coefficients from their posterior, as one column.
 
-        For a category, which uses this only to start, the response is "not the commonest level".
+        The response is one of the variable's columns, or by default their sum. For a category,
+        which uses this only to start, that is "not the commonest level".
         """
         fixed, used = self.design.fixed, partial.used
-        response = partial.products[:, self.own].sum(axis=1)
+        own = np.r_[self.own] if column is None else [self.own.start + column]
+        response = partial.products[:, own].sum(axis=1)
         whitened = _solve(partial.lower, response[used])
-        squares = max(response[self.own].sum() - whitened @ whitened, 0.0)
+        squares = max(response[own].sum() - whitened @ whitened, 0.0)
         freedom = max(self.donors - int(np.sum(self.prior == 0)) - len(used), 1)
-        noise = np.zeros((fixed + len(used), 2))
-        noise[:, 1] = random.standard_normal(len(noise))
+        noise = random.standard_normal((fixed + len(used), 1))
         noise *= np.sqrt(squares / random.chisquare(freedom))
 
         slopes = _solve(partial.lower, whitened[:, None] + noise[fixed:], trans="T")
-        left = partial.explained[:, self.own].sum(axis=1, keepdims=True)
+        left = partial.explained[:, own].sum(axis=1, keepdims=True)
         left = left - partial.explained[:, used] @ slopes
-        coefficients = np.zeros((len(self.design.names), 2))
+        coefficients = np.zeros((len(self.design.names), 1))
         coefficients[:fixed] = self._precision.colour(left + noise[:fixed])
         coefficients[fixed + used] = slopes
-        return coefficients[:, :1], self.for_recipients(coefficients[:, 1:])
+        return coefficients
 
     def for_recipients(self, coefficients: np.ndarray) -> np.ndarray:
         """Give a group with no donors the donors' average effect, not the reference group's."""

@@ -29,8 +29,7 @@ class Imputations(Sequence[pd.DataFrame]):
         chains: Sequence[Chain],
         unused: Sequence[SetAside] = (),
     ) -> None:
-        self._table, self._chains = table, chains
-        self._targets = terms.targets
+        self._table, self.terms, self.chains = table, terms, chains
         self._imputed = terms.targets + [v for v in terms.constants if len(v.recipients)]
         self.methods = {variable.name: variable.method for variable in self._imputed}
         self.incomplete = np.zeros(len(table), bool)
@@ -44,7 +43,7 @@ class Imputations(Sequence[pd.DataFrame]):
         )
 
     def __len__(self) -> int:
-        return len(self._chains)
+        return len(self.chains)
 
     @overload
     def __getitem__(self, index: int) -> pd.DataFrame: ...
@@ -53,7 +52,7 @@ class Imputations(Sequence[pd.DataFrame]):
     def __getitem__(self, index: int | slice) -> pd.DataFrame | list[pd.DataFrame]:
         if isinstance(index, slice):
             return [self[position] for position in range(len(self))[index]]
-        chain = self._chains[index]
+        chain = self.chains[index]
         completed = self._table.copy()
         for variable in self._imputed:
             source = np.arange(len(completed))
@@ -72,9 +71,9 @@ class Imputations(Sequence[pd.DataFrame]):
     def traces(self) -> pd.DataFrame:
         """The mean and SD of the `n` imputed values by iteration; a level's mean is its share."""
         rows = []
-        for target in self._targets:
+        for target in self.terms.targets:
             people = len(target.recipients)
-            for imputation, chain in enumerate(self._chains, 1):
+            for imputation, chain in enumerate(self.chains, 1):
                 for iteration, values in enumerate(chain.traces[target.name], 1):
                     when = (imputation, iteration, people)
                     if not target.levels:
@@ -90,7 +89,7 @@ class Imputations(Sequence[pd.DataFrame]):
         """Observed against imputed values. `n` and `count` are people in one data set."""
         rows = []
         for variable in self._imputed:
-            imputed = np.concatenate([_lenders(variable, chain) for chain in self._chains])
+            imputed = np.concatenate([_lenders(variable, chain) for chain in self.chains])
             rows += _describe(variable, "observed", variable.values[variable.observed], 1)
             rows += _describe(variable, "imputed", variable.values[imputed], len(self))
         return pd.DataFrame(rows, columns=_SUMMARY_COLUMNS)

@@ -34,6 +34,7 @@ def impute(
     time: str | None = None,
     event: str | None = None,
     by: str | Sequence[str] | None = (),
+    weights: str | None = None,
     imputer: str = "native",
     jobs: int | None = None,
 ) -> Imputations:
@@ -45,6 +46,7 @@ def impute(
     `event` (0 censored, 1 the outcome, 2 competing) and `time` put the outcome in the model, as
     indicators and Nelson-Aalen hazards (White and Royston 2009). Name them whenever the data will
     be related to that outcome. Each attribute in `by` may have its own relation to the outcome.
+    `weights` names the case weights of the analysis to come, which then enter the model.
 
     Returns a sequence of pandas DataFrames with the index, types and observed values of `df`.
     Identifiers, dates, free text, outcomes, the attributes in `by` and flags that do not apply to a
@@ -55,7 +57,7 @@ def impute(
     if isinstance(by, pd.Series):
         raise InputError("`by` takes the names of columns of the table, not values.")
     attributes = list(dict.fromkeys([by] if isinstance(by, str) else () if by is None else by))
-    outcomes = [name for name in (time, event) if name is not None]
+    outcomes = [name for name in (time, event, weights) if name is not None]
     _check_names(table, attributes, outcomes)
     if time is not None and event is None:
         raise InputError("`time` needs `event`, the column that says how follow-up ended.")
@@ -64,6 +66,7 @@ def impute(
     if times is not None and (times < 0).any():
         raise InputError(f"Column '{time}' has negative times. Correct or remove those rows.")
     events = None if event is None else check_array(table[event], "event", event)
+    case_weights = None if weights is None else check_array(table[weights], "weight", weights)
 
     typed, unused, problems = {}, [], []
     for name, column in table.items():
@@ -80,8 +83,9 @@ def impute(
 
     predictors = pd.DataFrame(typed, index=pd.RangeIndex(len(table)), copy=False)
     groups = pd.DataFrame({name: _groups(name, table[name]) for name in attributes})
-    terms = collect_terms(predictors, times, events, groups, _sex_specific(table, predictors))
-    chains = draw_chains(terms, imputations, iterations, seed, imputer, jobs)
+    only_for = _sex_specific(table, predictors)
+    terms = collect_terms(predictors, times, events, groups, only_for, case_weights)
+    chains = next(draw_chains(terms, imputations, iterations, seed, imputer, jobs))
     return Imputations(table, terms, chains, unused)
 
 
@@ -91,7 +95,7 @@ def _is_predictor(known: Column | None) -> bool:
 
 def _check_names(table: pd.DataFrame, attributes: list[str], outcomes: list[str]) -> None:
     if not all(isinstance(name, Hashable) for name in outcomes):
-        raise InputError("`time` and `event` take the names of columns of the table, not values.")
+        raise InputError("`time`, `event` and `weights` take the names of columns, not values.")
     problems = [
         f"The table has no column '{name}'." + suggestion(str(name), map(str, table.columns))
         for name in [*outcomes, *attributes]

@@ -12,6 +12,7 @@ from qvalidate.limits import MAX_GROUPS, MAX_LEVELS
 
 OUTCOME_EVENT, OUTCOME_HAZARD = "outcome event", "outcome hazard"
 EVERY_MODEL = "all"
+_WEIGHT_CLASSES = 5
 NO_SHARED_GROUP = "no group has both observed and missing values"
 
 
@@ -25,6 +26,8 @@ class Variable:
     observed: np.ndarray  # mask of the people who can lend a value
     recipients: np.ndarray  # rows to impute
     constant: bool
+    curve: np.ndarray | None = None  # the risk model's own function of a number, if not a line
+    interacts: bool = False  # in the risk model, with another incomplete predictor
 
     @property
     def method(self) -> str:
@@ -90,6 +93,9 @@ class Terms:
     factors: list[Factor]  # attributes, and complete predictors with several levels
     outcome: dict[str, np.ndarray]  # the outcome's indicator and hazard
     competing: dict[str, np.ndarray]
+    varying: list[Variable]  # every predictor but the constants
+    derived: dict[str, np.ndarray]  # complete columns made from the weights or the risk model
+    residual: np.ndarray | None = None  # events less those that the risk model expects
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,7 @@ def collect_terms(
     event: np.ndarray | None,
     attributes: pd.DataFrame | None,
     only_for: Mapping[str, np.ndarray],
+    weights: np.ndarray | None,
 ) -> Terms:
     variables = [_variable(name, column, only_for.get(name)) for name, column in predictors.items()]
     raise_problems([problem for variable in variables if (problem := _problem(variable))])
@@ -138,14 +145,17 @@ def collect_terms(
         if len(v.levels) > 2
     ]
     outcome, competing = _outcome_terms(time, event)
+    weight_classes, derived = _weight_terms(weights)
     return Terms(
         size=len(predictors),
         targets=sorted(targets, key=lambda target: bool(target.levels)),
         complete=[variable for variable in complete if len(variable.levels) <= 2],
         constants=[variable for variable in variables if variable.constant],
-        factors=[factor for factor in factors if len(factor.levels) > 1],
+        factors=[factor for factor in factors + weight_classes if len(factor.levels) > 1],
         outcome=outcome,
         competing=competing,
+        varying=varying,
+        derived=derived,
     )
 
 
@@ -215,6 +225,21 @@ def _is_attribute(variable: Variable, factors: list[Factor]) -> bool:
             value_in_group[factor.codes] = variable.values
             return np.array_equal(value_in_group[factor.codes], variable.values)
     return False
+
+
+def _weight_terms(weights: np.ndarray | None) -> tuple[list[Factor], dict[str, np.ndarray]]:
+    """Classes of weight, each with its own relation to the outcome, and the weight's logarithm."""
+    if weights is None:
+        return [], {}
+    cuts, derived = np.unique(weights), {}
+    if len(cuts) > _WEIGHT_CLASSES:
+        shares = np.arange(1, _WEIGHT_CLASSES + 1) / _WEIGHT_CLASSES
+        logs = np.log(np.maximum(weights, cuts[cuts > 0][0]))
+        derived["log case weight"] = (logs - logs.mean()) / logs.std()
+        cuts = np.unique(np.quantile(weights, shares, method="inverted_cdf"))
+    levels = tuple(f"class {number + 1}" for number in range(len(cuts)))
+    codes = np.searchsorted(cuts, weights).astype(np.int8)
+    return [Factor("case weight", codes, levels, interacts=True)], derived
 
 
 def _outcome_terms(time: np.ndarray | None, event: np.ndarray | None) -> list[dict]:

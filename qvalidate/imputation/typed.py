@@ -1,43 +1,59 @@
 """Impute a table whose columns have already been checked and typed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qvalidate import rbridge
 from qvalidate.errors import InputError
-from qvalidate.imputation.chains import run_chains
+from qvalidate.imputation.chains import native_chains
+from qvalidate.imputation.compatible import Risk, with_model_terms
 from qvalidate.imputation.mice import run_mice
 from qvalidate.imputation.result import Imputations
 from qvalidate.imputation.terms import Chain, Terms, collect_terms
 from qvalidate.limits import MAX_IMPUTATIONS, MAX_ITERATIONS, check_count
 from qvalidate.parallel import worker_count
 
+# With fewer people than this, threads lose more to the GIL than they gain.
+_SMALL = 10_000
 
-def impute_typed(
+
+def impute_in_turn(
     predictors: pd.DataFrame,
     *,
     time: np.ndarray | None = None,
     event: np.ndarray | None = None,
     attributes: pd.DataFrame | None = None,
     only_for: Mapping[str, np.ndarray] | None = None,
+    weights: np.ndarray | None = None,
+    risk: Risk | None = None,
     imputations: int = 5,
     iterations: int = 5,
     seed: int = 1,
     imputer: str = "native",
     jobs: int | None = None,
-) -> Imputations:
-    """Impute `predictors`, whose columns are float64 or Categorical.
+) -> Iterator[Imputations]:
+    """Yield `imputations` completed data sets, then the same with one more, and so on.
 
-    `time`, `event` and `attributes` (Categoricals) are complete. `only_for` gives, for a column
-    that does not apply to everyone, the mask of those to whom it does; the others neither lend
-    nor receive a value, and stay as they are.
+    The columns of `predictors` are float64 or Categorical. `time`, `event`, `weights` and
+    `attributes` (Categoricals) are complete. `only_for` gives, for a column that does not apply to
+    everyone, the mask of those to whom it does; the others neither lend nor receive a value, and
+    stay as they are. `risk` is the model to be validated, as a function of a completed table.
     """
     check_settings(imputations, iterations, seed, imputer, jobs)
-    terms = collect_terms(predictors, time, event, attributes, only_for or {})
-    chains = draw_chains(terms, imputations, iterations, seed, imputer, jobs)
-    return Imputations(predictors, terms, chains)
+    terms = collect_terms(predictors, time, event, attributes, only_for or {}, weights)
+    if risk is not None and event is not None:
+        terms = with_model_terms(terms, predictors, time, event, risk)
+    for chains in draw_chains(terms, imputations, iterations, seed, imputer, jobs):
+        yield Imputations(predictors, terms, chains)
+
+
+def impute_typed(predictors: pd.DataFrame, **options: Any) -> Imputations:
+    """The first answer of `impute_in_turn`, which takes the same options."""
+    return next(impute_in_turn(predictors, **options))
 
 
 def check_settings(
@@ -57,9 +73,24 @@ def check_settings(
 
 def draw_chains(
     terms: Terms, imputations: int, iterations: int, seed: int, imputer: str, jobs: int | None
-) -> list[Chain]:
+) -> Iterator[list[Chain]]:
+    """Yield `imputations` chains, then those and the next, and so on."""
+    jobs = jobs if terms.size > _SMALL and imputer == "native" else 1
+    run = _runner(terms, int(iterations), seed, imputer, jobs)
+    count = int(imputations)
+    chains = run(range(count))
+    while True:
+        yield chains[:count]
+        count += 1
+        if count > len(chains):
+            chains += run(range(len(chains), len(chains) + worker_count(jobs)))
+
+
+def _runner(
+    terms: Terms, iterations: int, seed: int, imputer: str, jobs: int | None
+) -> Callable[[range], list[Chain]]:
     if not terms.targets:
-        return [Chain({}, {}, [])] * int(imputations)
+        return lambda indices: [Chain({}, {}, [])] * len(indices)
     if imputer == "r":
-        return run_mice(terms, int(imputations), int(iterations), seed)
-    return run_chains(terms, int(imputations), int(iterations), seed, jobs)
+        return partial(run_mice, terms, iterations, seed)
+    return native_chains(terms, iterations, seed, jobs)

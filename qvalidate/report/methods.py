@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.limits import MAX_AUTO_IMPUTATIONS, MIN_AUTO_IMPUTATIONS
 from qvalidate.report import cautions, text
 from qvalidate.report.content import Lead, Section
 from qvalidate.report.text import listed, sentences
 from qvalidate.report.view import View
+from qvalidate.validation import monte_carlo
 from qvalidate.validation.parity import MIN_EVENTS_TO_TEST
 from qvalidate.validation.recalibration import FOLDS
 
@@ -52,6 +54,14 @@ def _models(views: Sequence[View], references: dict[str, str]) -> Iterator[objec
 def _missing_data(views: Sequence[View]) -> list[object]:
     settings, timed = views[0].settings, any(not view.binary for view in views)
     imputed = {name: how for view in views for name, how in view.model["imputed"].items()}
+    if any(view.model.get("filled") for view in views):
+        return [
+            "The results estimate performance as deployed, with the gaps that a clinic would have.",
+            "Each missing number was filled once with its conditional mean, and each missing "
+            "category with its likeliest level, given the person's other predictors and not the "
+            "outcome.",
+            "The intervals treat the filled values as fixed.",
+        ]
     if settings["complete_cases"] and not imputed:
         return ["Only people with every predictor were analysed, and nothing was imputed."]
     if not imputed:
@@ -64,12 +74,28 @@ def _missing_data(views: Sequence[View]) -> list[object]:
         if timed
         else "the outcome"
     )
+    counts = {
+        view.title: view.model.get("imputations", settings["imputations"])
+        for view in views
+        if view.model["imputed"]
+    }
+    data_sets = listed(f"{text.counted(n, 'data set')} for {title}" for title, n in counts.items())
+    if len(set(counts.values())) == 1:
+        data_sets = text.counted(max(counts.values()), "data set")
+    # Results saved without each model's count come from a plainer imputation model.
+    compatible = "imputations" in views[0].model
     return [
+        "The results estimate performance had every predictor been measured, not as deployed "
+        "with gaps.",
         "Missing predictors were imputed after the exclusions, by chained equations"
         f"{' in the R package mice' if in_r else ''}{_cite('mice')} "
-        f"({text.counted(settings['imputations'], 'data set')}, "
+        f"({data_sets}, "
         f"{text.counted(settings['iterations'], 'iteration')}, seed {settings['seed']})"
         + (f", with {listed(ways)}." if ways else "."),
+        settings["imputations"] == "auto"
+        and f"Data sets were added, from {MIN_AUTO_IMPUTATIONS} up to {MAX_AUTO_IMPUTATIONS}, "
+        "until the Monte Carlo errors of O/E, the AUC and sensitivity were at most a tenth of "
+        f"their standard errors in every group with {monte_carlo.MIN_EVENTS} or more events.",
         f"The imputation models held the other predictors{',' if timed else ' and'} {outcome}"
         + (
             ". They also held the subgroup attributes and their interactions with the outcome, "
@@ -77,6 +103,10 @@ def _missing_data(views: Sequence[View]) -> list[object]:
             if settings["by"]
             else "."
         ),
+        compatible
+        and "They followed the risk model's own non-linear terms and interactions, with "
+        "coefficients fitted to these data"
+        + (", and held the case weights." if settings["weights"] else "."),
         "This assumes that values were missing at random, given those variables.",
         "hba1c" in imputed
         and "Missing HbA1c was imputed from eligible people only, and nobody was "
@@ -85,7 +115,7 @@ def _missing_data(views: Sequence[View]) -> list[object]:
         "Each measure was calculated in each completed data set and pooled by Rubin's rules"
         f"{_cite('rubin')} on the scale of its interval, with small-sample degrees of freedom"
         f"{_cite('barnard')}."
-        if settings["imputations"] > 1
+        if max(counts.values()) > 1
         else "With one data set, the intervals leave out the uncertainty due to imputation.",
     ]
 

@@ -182,7 +182,9 @@ class JobChecker:
                 models.append(self.model(text))
         with collecting(problems):
             settings = Settings(**{k: v for k, v in options.items() if k in Settings.model_fields})
-            check_settings(settings.imputations, settings.iterations, 0, settings.imputer, None)
+            check_settings(
+                settings.least_imputations, settings.iterations, 0, settings.imputer, None
+            )
         if not settings or not choices:
             raise_problems(problems)
         assert settings and choices

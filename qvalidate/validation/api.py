@@ -53,10 +53,12 @@ class _Analysis:
 
 def _evaluate(population: Population, thresholds: tuple[float, ...]) -> list[Evaluation]:
     evaluations = [Evaluation(population, h, thresholds) for h in population.sources[0].horizons]
-    for number, table in enumerate(population.completed(), 1):
-        logger.info(
-            "Validating %s: data set %d of %d", population.title, number, population.data_sets
-        )
+
+    def monte_carlo_error() -> float:
+        return max(evaluation.monte_carlo_error() for evaluation in evaluations)
+
+    for number, table in enumerate(population.completed(monte_carlo_error), 1):
+        logger.info("Validating %s: data set %d", population.title, number)
         for evaluation in evaluations:
             evaluation.add(table)
     return evaluations
@@ -75,6 +77,8 @@ def _run(
     for source in analysis.sources:
         models[source.name] = record.describe_model(source, thresholds) | {
             "imputed": dict(imputations.methods) if imputations else {},
+            "imputations": len(imputations) if imputations else 0,
+            "filled": population.filled,
             "censoring": "marginal" if covariates is None else covariates.method,
             "references": {name: population.attributes[name].reference for name in settings.by},
         }
@@ -144,14 +148,18 @@ def validate(
         horizon     years; 10 by default
         threshold   risks at which people would be treated
         by          columns that define subgroups; "a:b" is an intersection
-        imputations, iterations, seed
+        imputations "auto", the default, or the number of completed data sets
+        as_deployed fill gaps as a clinic would, without the outcome
+        iterations, seed
 
     One that can repeat takes a value or a list. Bad input or a misspelt keyword raises InputError.
     """
     frame = None if outcome is None else _with_outcome(as_frame(cohort), outcome, options)
     settings = parse_settings(options)
     sources = load_sources(model, settings)
-    check_settings(settings.imputations, settings.iterations, settings.seed, settings.imputer, None)
+    check_settings(
+        settings.least_imputations, settings.iterations, settings.seed, settings.imputer, None
+    )
     logger.info("Reading and checking the cohort")
     if frame is None:
         frame = (

@@ -19,6 +19,7 @@ from qvalidate.validation.fitted_time import check_time_scale
 from qvalidate.validation.groups import OVERALL, Group
 from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
 from qvalidate.validation.measure import Measures, Plan, measure, outcome_metrics, stack
+from qvalidate.validation.monte_carlo import largest_error
 from qvalidate.validation.parity import heterogeneity_table, parity_table
 from qvalidate.validation.population import Population
 from qvalidate.validation.recalibration import Recalibrator
@@ -161,6 +162,11 @@ class Evaluation:
             return measures
 
         self._measures.append(stack(self._by_group(measure_group)))
+
+    def monte_carlo_error(self) -> float:
+        """Of the data sets so far, as a share of the standard error where that is largest."""
+        events = np.array([known.events for known in self.outcomes])
+        return largest_error([one for one in self._measures if isinstance(one, Measures)], events)
 
     def _groups(self) -> pd.DataFrame:
         attributes = self.population.attributes

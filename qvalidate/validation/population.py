@@ -1,8 +1,10 @@
 """The eligible people of one or more models: their outcomes, groups and completed data sets."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,14 +12,16 @@ import pandas as pd
 from qvalidate.cohort import Column, dictionary
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
-from qvalidate.imputation import Imputations, impute_typed
-from qvalidate.validation import baseline
+from qvalidate.imputation import Imputations, best_guesses, impute_in_turn
+from qvalidate.limits import MAX_AUTO_IMPUTATIONS
+from qvalidate.validation import baseline, monte_carlo
 from qvalidate.validation.cautions import Caution
 from qvalidate.validation.fitted_labels import feature_name
-from qvalidate.validation.groups import OVERALL, Group, split
+from qvalidate.validation.groups import MISSING, OVERALL, Group, split
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import Settings
 from qvalidate.validation.sources import Source
+from qvalidate.validation.unobserved import unobserved_predictors
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +53,9 @@ class Population:
         self.cautions: list[Caution] = []
         # Why a group, by (attribute, label), gets no verdict on parity.
         self.unjudged: dict[tuple[str, str], str] = {}
+        # Set by `completed`: the imputations, or else the predictors filled as deployed.
+        self.imputations: Imputations | None = None
+        self.filled: list[str] = []
         self._completed: dict[str, list[tuple[Array, Array]]] = {}
 
     @cached_property
@@ -58,12 +65,41 @@ class Population:
             table = source.equation.apply_input_rules(table) if source.equation else table
         return table
 
-    @cached_property
-    def imputations(self) -> Imputations | None:
-        """None where no model lacks an input."""
+    def completed(self, monte_carlo_error: Callable[[], float]) -> Iterator[pd.DataFrame]:
+        """Each completed table in turn, so that only one is held at a time.
+
+        `monte_carlo_error` tells of the tables yielded so far, and decides when they are enough.
+        """
+        if not any(column.hasnans for _, column in self._ruled.items()):
+            yield self.table
+        elif self.settings.as_deployed:
+            imputations = next(self._impute())
+            self.filled = list(imputations.methods)
+            yield self._with_filled(best_guesses(imputations), self.filled)
+        else:
+            yield from self._imputed(monte_carlo_error)
+            self._withhold_verdicts()
+
+    def _imputed(self, monte_carlo_error: Callable[[], float]) -> Iterator[pd.DataFrame]:
+        attributes = {name: attribute.values for name, attribute in self.attributes.items()}
+        for imputations in self._impute(
+            time=self.time,
+            event=self.event,
+            attributes=pd.DataFrame(attributes, index=self.table.index),
+            weights=self.weights,
+            risk=self._risk,
+        ):
+            for at in range(len(self.imputations or ()), len(imputations)):
+                yield self._with_filled(imputations[at], list(imputations.methods))
+            self.imputations = imputations
+            if self.settings.imputations != "auto" or monte_carlo_error() <= monte_carlo.TOLERANCE:
+                return
+            if len(imputations) == MAX_AUTO_IMPUTATIONS:
+                self.cautions.append(monte_carlo.too_few(len(imputations)))
+                return
+
+    def _impute(self, **model: Any) -> Iterator[Imputations]:
         table, settings = self._ruled, self.settings
-        if not any(table[name].hasnans for name in table):
-            return None
         if empty := [name for name in table if table[name].isna().all()]:
             raise InputError(
                 f"Nobody eligible for {self.title} has a value for {', '.join(map(repr, empty))}, "
@@ -76,37 +112,51 @@ class Population:
             for column in source.columns
             if column.sex
         }
-        attributes = {name: attribute.values for name, attribute in self.attributes.items()}
-        return impute_typed(
+        return impute_in_turn(
             table,
-            time=self.time,
-            event=self.event,
-            attributes=pd.DataFrame(attributes, index=table.index),
             only_for=only_for,
-            imputations=settings.imputations,
+            imputations=settings.least_imputations,
             iterations=settings.iterations,
             seed=settings.seed,
             imputer=settings.imputer,
             jobs=settings.jobs,
+            **model,
         )
 
-    @property
-    def data_sets(self) -> int:
-        return 1 if self.imputations is None else len(self.imputations)
+    def _risk(self, table: pd.DataFrame) -> Array:
+        """The geometric mean of the models' risks, which has the curves of them all."""
+        risks = []
+        for source in (one for one in self.sources if one.kind != "column"):
+            # A fitted model may refuse made-up people. If it refuses real ones, validation says so.
+            with suppress(InputError):
+                risks.append(source.predict(table, source.horizons[-1]))
+        return np.prod(risks, axis=0) ** (1 / len(risks)) if risks else np.zeros(len(table))
 
-    def completed(self) -> Iterator[pd.DataFrame]:
-        """Each completed table in turn, so that only one is held at a time."""
-        if self.imputations is None:
-            yield self.table
-            return
-        self._completed = {name: [] for name in self.imputations.methods}
-        for filled in self.imputations:
-            # Each model applies its own input rules, so it gets the other columns untouched.
-            table = self.table.copy(deep=False)
-            for name, summaries in self._completed.items():
-                table[name] = filled[name]
-                summaries.append(baseline.summarise(filled[name]))
-            yield table
+    def _with_filled(self, filled: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+        # Each model applies its own input rules, so it gets the other columns untouched.
+        table = self.table.copy(deep=False)
+        for name in names:
+            table[name] = filled[name]
+            self._completed.setdefault(name, []).append(baseline.summarise(filled[name]))
+        return table
+
+    def _withhold_verdicts(self) -> None:
+        assert self.imputations
+        terms = self.imputations.terms
+        predictors = [one for one in terms.targets + terms.constants if len(one.recipients)]
+        for attribute in (self.attributes[name] for name in self.settings.by):
+            for label, predictor in unobserved_predictors(attribute, predictors):
+                reason = f"'{predictor}' was next to never observed in this group"
+                self.unjudged.setdefault((attribute.name, label), reason)
+                # That those with no BMI have no BMI is no news.
+                if predictor in attribute.parts and MISSING in label.split(":"):
+                    continue
+                text = (
+                    f"'{predictor}' was next to never observed where {attribute.name} is "
+                    f"'{label}'. Its values there were borrowed from other groups, so this "
+                    "group's results may be biased and it gets no verdict on parity."
+                )
+                self.cautions.append(Caution("unobserved_predictor", text, attribute.name, label))
 
     def baseline(self, source: Source) -> pd.DataFrame:
         """Call this after going through `completed`."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -40,6 +41,15 @@ def _in_years(horizon: Any) -> Any:
     return horizon
 
 
+def _imputations(given: Any) -> Any:
+    count = int(given) if isinstance(given, str) and given.isdecimal() else given
+    most = limits.MAX_IMPUTATIONS
+    whole = isinstance(count, Integral) and not isinstance(count, bool)
+    if not (1 <= count <= most if whole else isinstance(count, str) and count == "auto"):
+        raise ValueError(f"give 'auto' or a whole number from 1 to {most}")
+    return count
+
+
 _Listed, _Distinct = BeforeValidator(_listed), AfterValidator(_distinct)
 Names = Annotated[tuple[str, ...], _Listed, _Distinct]
 Threshold = Annotated[float, AfterValidator(check_threshold)]
@@ -76,10 +86,11 @@ class Settings(BaseModel):
     unit: dict[str, str] = {}
     where: Names = ()
 
-    imputations: int = Field(5, ge=1, le=limits.MAX_IMPUTATIONS)
+    imputations: Annotated[int | Literal["auto"], BeforeValidator(_imputations)] = "auto"
     iterations: int = Field(5, ge=1, le=limits.MAX_ITERATIONS)
     imputer: Literal["native", "r"] = "native"
     complete_cases: bool = False
+    as_deployed: bool = False
     seed: int = Field(1, ge=0)
 
     weights: str | None = None
@@ -93,6 +104,10 @@ class Settings(BaseModel):
     jobs: int | None = Field(None, ge=1, le=1024)
     notes: Names = ()
     derivation: dict[str, str] = {}
+
+    @property
+    def least_imputations(self) -> int:
+        return limits.MIN_AUTO_IMPUTATIONS if self.imputations == "auto" else self.imputations
 
     @field_validator("map", "assume", "unit", mode="before")
     @classmethod
@@ -149,6 +164,8 @@ class Settings(BaseModel):
             problems.append(
                 "--recalibrate-by needs --recalibrate intercept or --recalibrate slope."
             )
+        if self.as_deployed and self.complete_cases:
+            problems.append("--complete-cases leaves no gaps for --as-deployed to fill. Give one.")
         if self.risk and len(self.horizon) > 1:
             problems.append("A --risk column holds risks for one horizon. Give one --horizon.")
         raise_problems(problems)

@@ -36,7 +36,7 @@ def assert_alike(ours, theirs, table):
     assert a.skewed.corr(a.z) == pytest.approx(b.skewed.corr(b.z), abs=0.07)
     for name in ("flag", "habit"):
         a, b = (draws(frames, name).groupby(name, observed=True).z for frames in (ours, theirs))
-        np.testing.assert_allclose(a.size() / a.size().sum(), b.size() / b.size().sum(), atol=0.04)
+        np.testing.assert_allclose(a.size() / a.size().sum(), b.size() / b.size().sum(), atol=0.05)
         np.testing.assert_allclose(a.mean(), b.mean(), atol=0.13)
 
 

@@ -1,11 +1,13 @@
 """The fast linear algebra, against the same sums on a plain dense design matrix."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from qvalidate.imputation import chains, impute_typed, rows
-from qvalidate.imputation.matching import match, tag
+from qvalidate.imputation.matching import nearest as nearest_donors
 from qvalidate.imputation.multinomial import Multinomial
 from qvalidate.imputation.precision import EXCLUDED
 from qvalidate.imputation.terms import nelson_aalen
@@ -92,10 +94,9 @@ def test_linear_fit_and_draws_follow_the_conjugate_posterior(fits, name):
     variance = (y @ y - expected @ x.T @ y) / (len(y) - np.sum(prior == 0) - 2)
 
     random = np.random.default_rng(0)
-    fitted, drawn = np.array([model.draw(partial, random) for _ in range(1000)])[
-        :, :, used, 0
-    ].swapaxes(0, 1)
-    np.testing.assert_allclose(fitted[0], expected, atol=1e-4)
+    no_noise = SimpleNamespace(standard_normal=np.zeros, chisquare=float)
+    np.testing.assert_allclose(model.draw(partial, no_noise)[used, 0], expected, atol=1e-4)
+    drawn = np.array([model.draw(partial, random)[used, 0] for _ in range(1000)])
     whitened = (drawn - expected) @ np.linalg.cholesky(precision / variance)
     np.testing.assert_allclose(whitened.T @ whitened / 1000, np.eye(len(used)), atol=0.17)
     assert whitened.var() == pytest.approx(1, abs=0.02)
@@ -134,8 +135,7 @@ def test_nelson_aalen_by_hand():
 
 
 def matched(donors, recipients):
-    keys = np.sort(tag(np.empty(len(donors)), np.float32(donors)))
-    return match(keys, np.float32(recipients), np.random.default_rng(0))
+    return nearest_donors(np.float32([donors]), np.float32([recipients]), np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("count", [1, 3, 5, 6, 8, 200])

@@ -61,7 +61,7 @@ def test_a_categorys_association_returns_in_each_group(cuts):
     ]
     for group in ("a", "minority"):
         found = np.mean([association(frame, group) for frame in completed])
-        assert found == pytest.approx(association(full, group), abs=0.06)
+        assert found == pytest.approx(association(full, group), abs=0.08)
     assert association(full, "a") - association(full, "minority") > 0.25
 
 

@@ -90,7 +90,7 @@ def test_metrics_are_pooled_and_not_computed_on_averaged_risks(cohort, monkeypat
         add(self, table)
 
     monkeypatch.setattr(Evaluation, "add", also_by_hand)
-    auc = metric(qv.validate(cohort, "qrisk3", r_check=False, iterations=2), "auc")
+    auc = metric(qv.validate(cohort, "qrisk3", r_check=False, imputations=5, iterations=2), "auc")
     values, errors = np.array([[one.estimate, one.se] for one in found]).T
     logits = qv.pool(
         np.log(values / (1 - values)), (errors / values / (1 - values)) ** 2, auc.n - 1
@@ -146,10 +146,10 @@ def test_median_follow_up_is_the_reverse_kaplan_meier_median():
 def test_models_with_different_eligible_people_are_compared_on_those_in_common():
     frame = qv.simulate.cohort(5000, seed=5, missing=False)
     frame.loc[frame.index[:500], "hba1c"] = 50
-    result = qv.validate(frame, ["qdiabetes_a", "qdiabetes_c", "qrisk3"], r_check=False)
+    result = qv.validate(frame, ["qdiabetes_a", "qdiabetes_c", "qrisk3"], **QUICK)
     a, c = (metric(result, "auc", model=f"qdiabetes_{name}") for name in "ac")
     [gap] = rows(result.comparison, metric="auc").itertuples()
-    common = qv.validate(frame[frame.hba1c < 48], "qdiabetes_a", r_check=False)
+    common = qv.validate(frame[frame.hba1c < 48], "qdiabetes_a", **QUICK)
     assert gap.n == c.n < a.n
     assert gap.difference == approx(metric(common, "auc").estimate - c.estimate)
 
