@@ -23,9 +23,9 @@ from qvalidate.errors import InputError
 from qvalidate.estimators import decisions, discrimination
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
-from qvalidate.estimators.pooling import as_numbers, pool_on_scale
+from qvalidate.estimators.pooling import NO_VARIATION, as_numbers, pool_on_scale
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.estimators.scales import IDENTITY, RATE, RISK, Scale
+from qvalidate.estimators.scales import CONCORDANCE, RATE, RISK, Scale, benefit_scales
 from qvalidate.estimators.timeline import CENSORED, TIME_DECIMALS
 from qvalidate.parallel import one_blas_thread
 
@@ -48,6 +48,8 @@ def _statistic(estimate: Estimate, scale: Scale) -> Statistic:
     value, variance, size = np.array([[estimate.value], [estimate.variance], [estimate.size]])
     one = pool_on_scale(value, variance, scale, size)
     one = as_numbers(one)
+    if one.lower == one.upper:
+        return Statistic(one.estimate, np.nan, np.nan, np.nan, NO_VARIATION)
     return Statistic(one.estimate, one.se, one.lower, one.upper, estimate.note)
 
 
@@ -136,7 +138,9 @@ def auc(
     time: Any, event: Any, risk: Any, horizon: float | None, *, weights: Any = None
 ) -> Statistic:
     """The AUC of cases by the horizon against everyone else, competing events included."""
-    return _statistic(discrimination.auc(_predictions(time, event, risk, horizon, weights)), RATE)
+    return _statistic(
+        discrimination.auc(_predictions(time, event, risk, horizon, weights)), CONCORDANCE
+    )
 
 
 @one_blas_thread()
@@ -145,7 +149,7 @@ def c_index(
 ) -> Statistic:
     """Censoring-weighted concordance up to the horizon, with competing risks (Wolbers 2014)."""
     predictions = _predictions(time, event, risk, horizon, weights)
-    return _statistic(discrimination.c_index(predictions), RATE)
+    return _statistic(discrimination.c_index(predictions), CONCORDANCE)
 
 
 def net_benefit(
@@ -170,7 +174,10 @@ def decision_curve(
     grid = np.unique([check_threshold(threshold) for threshold in np.ravel(thresholds)])
     limits.check_count("The number of thresholds", len(grid), 1, limits.MAX_THRESHOLDS)
     curve = decisions.decision_curve(_predictions(time, event, risk, horizon, weights), grid)
-    benefit = pool_on_scale(curve.net_benefit[None], curve.net_benefit_variance[None], IDENTITY)
+    scale = benefit_scales(grid)["net_benefit"]
+    benefit = pool_on_scale(
+        curve.net_benefit[None], curve.net_benefit_variance[None], scale, curve.size[None]
+    )
     return pd.DataFrame(
         {
             "threshold": grid,

@@ -61,15 +61,15 @@ def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estima
         "flagged": predictions.mean(flagged).among(effective_size(predictions.share)),
         "accuracy": (tp + tn).among(outcome.size),
         "f1": (tp * 2).over(tp * 2 + fp + fn, NO_CASES).among(case_size),
-        "net_benefit": tp - fp * odds,
-        "net_benefit_treat_all": positive - (1 - positive) * odds,
-        "interventions_avoided": tn - fn / odds,
+        "net_benefit": (tp - fp * odds).among(outcome.size),
+        "net_benefit_treat_all": (positive - (1 - positive) * odds).among(outcome.size),
+        "interventions_avoided": (tn - fn / odds).among(outcome.size),
     }
 
 
 @dataclass(frozen=True)
 class DecisionCurve:
-    """One value a threshold. The two counts are of people, without weights."""
+    """One value a threshold. `size` is an effective number of people; counts are unweighted."""
 
     net_benefit: Array
     net_benefit_variance: Array
@@ -77,6 +77,7 @@ class DecisionCurve:
     treat_all_variance: Array
     interventions_avoided: Array
     interventions_avoided_variance: Array
+    size: Array
     flagged_n: Array
     flagged_events: Array
 
@@ -137,6 +138,7 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
         treat_all_variance=treat_all_variance,
         interventions_avoided=differs * (benefit - treat_all) / odds,
         interventions_avoided_variance=differs * np.maximum(gain_variance, 0) / odds**2,
+        size=np.full(len(cuts), predictions.outcome.size),
         flagged_n=predictions.n - cuts,
         flagged_events=len(cases) - np.searchsorted(cases, cuts),
     )

@@ -1,10 +1,12 @@
 """Discrimination: AUC, the C-index with competing risks, and Harrell's C. Higher risk is worse."""
 
 from dataclasses import dataclass
+from math import isclose
 
 import numpy as np
 
 from qvalidate.estimators.estimate import Array, Estimate
+from qvalidate.estimators.outcome import effective_size
 from qvalidate.estimators.pairs import Pairs
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.timeline import CASE, COMPETING, sums_before, tabulate, tail_sums
@@ -36,16 +38,22 @@ def auc(predictions: Predictions) -> Estimate:
     influence[cases] = case_weight * (per_case - value) * _bessel(n_cases)
     if not predictions.outcome.binary:
         predictions.add_correction(influence, influence.take(predictions.early), 0.0)
-    return _unless_alone(predictions.estimate(value, influence), min(n_cases, n_controls))
+    return _unless_alone(predictions.estimate(value, influence), rarer_outcome_size(predictions))
+
+
+def rarer_outcome_size(predictions: Predictions) -> float:
+    """The effective number of cases, or of controls if they are fewer."""
+    cases = predictions.weight[predictions.cases]
+    return min(effective_size(cases), effective_size(predictions.control_weight))
 
 
 def _bessel(count: int) -> float:
     return (count / max(count - 1, 1)) ** 0.5
 
 
-def _unless_alone(estimate: Estimate, count: int) -> Estimate:
+def _unless_alone(estimate: Estimate, count: float) -> Estimate:
     # A lone case has no spread, so the influence values would claim a precision that is not there.
-    if count == 1:
+    if isclose(count, 1):
         estimate = Estimate.with_variance(estimate.value, estimate.value * (1 - estimate.value))
     return estimate.among(count)
 
@@ -143,7 +151,7 @@ def c_index(predictions: Predictions) -> Estimate:
         # A case's censoring weight stands twice in its pairs with later people.
         pull[predictions.early_cases] += as_case
         predictions.add_correction(influence, pull, 0.0)
-    return _unless_alone(predictions.estimate(value, influence), len(cases))
+    return _unless_alone(predictions.estimate(value, influence), effective_size(own))
 
 
 def harrell_c(predictions: Predictions) -> Estimate:
@@ -159,4 +167,4 @@ def harrell_c(predictions: Predictions) -> Estimate:
     value = own @ later.case_score / total
     as_case, influence = _pulls(later, own, share, value, total)
     influence[cases] += as_case
-    return _unless_alone(predictions.estimate(value, influence), len(cases))
+    return _unless_alone(predictions.estimate(value, influence), effective_size(own))

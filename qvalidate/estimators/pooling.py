@@ -1,6 +1,6 @@
 """Rubin's rules, and the intervals that follow from them. Imputations run along the first axis."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -10,7 +10,10 @@ from scipy import special
 from qvalidate.cohort.alignment import check_aligned
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
-from qvalidate.estimators.scales import IDENTITY, TAIL, Scale
+from qvalidate.estimators.scales import IDENTITY, TAIL, Scale, Z
+
+_AMPLE_EVENTS = 100
+NO_VARIATION = "no interval: no variation"
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,29 @@ class Pooled:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def p_value(self) -> Any:
-        """Two-sided, against 0. An estimate of exactly 0 with no variance has p = 1."""
-        with np.errstate(all="ignore"):
-            statistic = np.where(
-                (self.estimate == 0) & (self.se == 0), 0.0, np.abs(self.estimate) / self.se
-            )
-        return 2 * special.stdtr(self.df, -statistic)
+        """Two-sided, against 0."""
+        return p_from_interval(self.estimate, self.lower, self.upper, self.df)
 
 
-def _rubin(values: Array, variances: Array, complete_df: Array | float, used: Array) -> Pooled:
+def p_from_interval(estimate: Array, lower: Array, upper: Array, df: Array) -> Array:
+    """Under 0.05 just when the interval excludes 0. An interval of 0 to 0 has p = 1."""
+    margin = estimate - np.where(estimate > 0, lower, upper)
+    with np.errstate(all="ignore"):
+        statistic = _critical_value(df) * np.abs(estimate / margin)
+    return 2 * special.stdtr(df, -np.where((estimate == 0) & (margin == 0), 0.0, statistic))
+
+
+def _critical_value(df: Array) -> Array:
+    return special.stdtrit(np.minimum(df, 1e10), 1 - TAIL)
+
+
+def _rubin(
+    values: Array,
+    variances: Array,
+    complete_df: Array | float,
+    used: Array,
+    variance_df: Array | float = np.inf,
+) -> Pooled:
     m = used.sum(axis=0)
     # Deviations from one of the values make the variance of identical values exactly 0.
     first = np.fmax.reduce(np.where(used, values, np.nan), axis=0)
@@ -56,10 +73,32 @@ def _rubin(values: Array, variances: Array, complete_df: Array | float, used: Ar
     df = np.where(m > 1, 1 / (missing**2 / (m - 1) + 1 / observed_df), np.inf)
     fmi = np.where(between > 0, missing + (1 - missing) * 2 / (df + 3), 0.0)
 
+    with_own_df = 1 / (1 / df + (1 - missing) ** 2 / variance_df)
     estimate, se = first + shift, np.sqrt(total)
-    margin = special.stdtrit(np.minimum(df, 1e10), 1 - TAIL) * se
+    margin = _critical_value(with_own_df) * se
     fmi = np.where(np.isnan(estimate + se), np.nan, fmi)
-    return Pooled(estimate, se, estimate - margin, estimate + margin, df, fmi)
+    return Pooled(estimate, se, estimate - margin, estimate + margin, with_own_df, fmi)
+
+
+def _df_of_variance(events: Array | float) -> Array:
+    """About half the events when they are few, as influence values have heavy tails.
+
+    It rises to infinity where events are ample, so that the usual normal results hold exactly.
+    """
+    return 1 / np.clip(2 / np.maximum(events - 1, 1) - 2 / (_AMPLE_EVENTS - 1), 0, 1)
+
+
+def _allowing_for_unseen(pooled: Pooled, down: Array, up: Array) -> Pooled:
+    """Widen each side by the variance of z² more people, each of whom moves it by that step.
+
+    For a count of 0 this gives Wilson's limit.
+    """
+    t = _critical_value(pooled.df)
+    return replace(
+        pooled,
+        lower=pooled.estimate - np.hypot(t * pooled.se, Z**2 * down),
+        upper=pooled.estimate + np.hypot(t * pooled.se, Z**2 * up),
+    )
 
 
 def pool_on_scale(
@@ -73,14 +112,18 @@ def pool_on_scale(
     """Pool on `scale`, and return everything on the scale of the values.
 
     Where any imputation is at a bound of the scale, the values are pooled as they are, and the
-    interval comes from the effective `sizes`. `used` can leave imputations out of single cells.
+    interval comes from the effective `sizes`, as do the scale's corrections for few events.
+    `used` can leave imputations out of single cells.
     """
     used = np.ones(values.shape, dtype=bool) if used is None else used
     values = scale.snap(values)
     with np.errstate(all="ignore"):
-        inner = _rubin(
-            scale.forward(values), variances * scale.slope(values) ** 2, complete_df, used
-        )
+        size = np.nan if sizes is None else np.where(used, sizes, 0).sum(axis=0) / used.sum(axis=0)
+        variance_df = _df_of_variance(size) if scale.few_events else np.inf
+        transformed = scale.forward(values), variances * scale.slope(values) ** 2
+        inner = _rubin(*transformed, complete_df, used, variance_df)
+        if scale.steps:
+            inner = _allowing_for_unseen(inner, *(np.divide(step, size) for step in scale.steps))
         # Where imputations agree, the round trip through the scale would only add rounding.
         agree = (values == values[0]).all(axis=0)
         estimate = np.where(agree, values[0], scale.inverse(inner.estimate))
@@ -96,7 +139,6 @@ def pool_on_scale(
         if not edge.any():
             return pooled
         plain = _rubin(values, np.where(scale.at_edge(values), 0.0, variances), complete_df, used)
-        size = np.nan if sizes is None else np.where(used, sizes, 0).sum(axis=0) / used.sum(axis=0)
         # Disagreement between imputations lowers the effective size.
         spread = plain.estimate * (1 - plain.estimate)
         size = size / (1 + np.where(spread > 0, size * plain.fmi * plain.se**2 / spread, 0))

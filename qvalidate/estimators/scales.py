@@ -1,7 +1,7 @@
 """The scales on which statistics are pooled and given intervals, so that these stay in range."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -17,13 +17,21 @@ Limits = tuple[Array, Array]
 @dataclass(frozen=True)
 class Scale:
     """`slope` is the derivative of `forward`. At an end of `bounds` the scale is infinite, and
-    `edge_limits(estimate, effective size)` gives the interval instead."""
+    `edge_limits(estimate, effective size)` gives the interval instead.
+
+    With few events a variance misleads in two ways, and both corrections fade as the size grows.
+    `few_events` says that the size counts the events from which the variance was estimated, so the
+    interval is Student's. `steps` are how far one more person could move a count down and up: the
+    variance knows nothing of a kind of person who happens to be absent.
+    """
 
     forward: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     slope: Callable[[Array], Array]
     bounds: tuple[float, float] = (-np.inf, np.inf)
     edge_limits: Callable[[Array, Array], Limits] = lambda value, _: (value * np.nan,) * 2
+    few_events: bool = False
+    steps: tuple[Array | float, Array | float] | None = None
 
     def snap(self, values: Array) -> Array:
         """Move values that miss a bound only by rounding onto it."""
@@ -65,5 +73,31 @@ RATE = Scale(special.logit, special.expit, _logit_slope, (0.0, 1.0), wilson)
 RISK = Scale(special.logit, special.expit, _logit_slope, (0.0, 1.0), _exact_binomial)
 RATIO = Scale(np.log, np.exp, np.reciprocal, (0.0, np.inf), _no_events)
 UP_TO_ONE = Scale(
-    lambda x: -np.log1p(-x), lambda y: -np.expm1(-y), lambda x: 1 / (1 - x), (-np.inf, 1.0)
+    lambda x: -np.log1p(-x),
+    lambda y: -np.expm1(-y),
+    lambda x: 1 / (1 - x),
+    (-np.inf, 1.0),
+    few_events=True,
 )
+CONCORDANCE = replace(RATE, few_events=True)
+STUDENT = replace(IDENTITY, few_events=True)
+
+
+def counted(down: Array | float, up: Array | float) -> Scale:
+    """The scale of a net count per person, to which one person adds from -`down` to `up`."""
+    return replace(IDENTITY, steps=(down, up))
+
+
+def counted_either_way(step: Array | float) -> Scale:
+    """The same for equal steps, with the unseen people split between the two directions."""
+    return counted(step / 2**0.5, step / 2**0.5)
+
+
+def benefit_scales(threshold: Array | float) -> dict[str, Scale]:
+    """The scales of the three decision curves, by their names in the metrics table."""
+    odds = threshold / (1 - threshold)
+    return {
+        "net_benefit": counted(odds, 1.0),
+        "net_benefit_treat_all": counted_either_way(1 + odds),
+        "interventions_avoided": counted(1 / odds, 1.0),
+    }

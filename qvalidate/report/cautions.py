@@ -96,11 +96,12 @@ def _reading_gaps(views: Sequence[View]) -> str:
         return ""
     return text.sentences(
         [
-            "A gap is called clear when the 95% interval of the ratio to the reference group lies "
-            f"wholly outside {views[0].band}, and small or absent when it lies "
-            "wholly inside. An inconclusive result does not show that there is no gap. The "
-            "intervals are not adjusted for the number of comparisons. The AUC is lower in groups "
-            "whose true risks vary less, such as age bands, whatever the model.",
+            "A gap is named only if it survives correction for all the comparisons made. It is "
+            "clear when the 95% interval of the ratio to the reference group also lies wholly "
+            f"outside {views[0].band}. A gap is small or absent when that interval lies wholly "
+            "inside. An inconclusive result does not show that there is no gap. The intervals "
+            "themselves are not adjusted. The AUC is lower in groups whose true risks vary less, "
+            "such as age bands, whatever the model.",
             any(view.thresholds for view in views)
             and "Even a calibrated model tends to have different error rates in groups with "
             "different base rates (observed risks), so such a gap alone does not show bias.",

@@ -1,18 +1,26 @@
-"""The gaps between groups, counted and put into sentences."""
+"""The gaps between groups that survive correction for all tests, counted and put into words."""
 
 from collections import Counter
 from collections.abc import Iterator
 from math import log
 
-from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.report import text
 from qvalidate.report.content import Lead
 from qvalidate.report.text import RATIO, listed, percentage
-from qvalidate.report.view import Group, View, records
+from qvalidate.report.view import (
+    CLEAR,
+    INCONCLUSIVE,
+    SMALL,
+    UNAVAILABLE,
+    UNCERTAIN_SIZE,
+    Group,
+    View,
+    records,
+)
+from qvalidate.validation.multiplicity import FALSE_GAP_RATE
 
 MAX_THRESHOLDS = 3
 _MAX_NAMED = 2
-_BY_CHANCE = 0.05
 _MEASURES = {"oe_ratio": "O/E", "tpr": "sensitivity", "fpr": "false positive rate"}
 
 
@@ -26,10 +34,10 @@ def compared(view: View) -> list[Group]:
 
 
 def verdicts(view: View, metric: str, at: float | None) -> dict[str, int]:
-    """How many comparisons with a reference group came to each verdict."""
-    found = Counter(view.contrast(metric, group, at).verdict for group in compared(view))
-    words = {"not_met": "clear", "met": "small or absent", "inconclusive": "inconclusive"}
-    return {words.get(one, "unavailable"): found[one] for one in (*words, "") if found[one]}
+    """How many comparisons with a reference group came to each finding."""
+    found = Counter(view.contrast(metric, group, at).finding() for group in compared(view))
+    order = (CLEAR, UNCERTAIN_SIZE, SMALL, INCONCLUSIVE, UNAVAILABLE)
+    return {words: found[words] for words in order if found[words]}
 
 
 def _gap(view: View, metric: str, at: float | None, group: Group) -> str:
@@ -55,7 +63,7 @@ def _adjusted_p(view: View, metric: str, at: float | None) -> dict[str, float]:
 
 
 def describe(view: View, metric: str, at: float | None) -> str:
-    """How many gaps are clear, absent or inconclusive, and the largest of the clear ones."""
+    """How many comparisons came to each finding, and the best supported of the gaps."""
 
     def strength(group: Group) -> tuple[bool, float]:
         ratio = view.contrast(metric, group, at).ratio
@@ -63,46 +71,27 @@ def describe(view: View, metric: str, at: float | None) -> str:
         return group.few_events, -abs(log(max(nearer, 1e-12)))
 
     groups, counts = compared(view), verdicts(view, metric, at)
-    if set(counts) == {"unavailable"}:
+    if set(counts) == {UNAVAILABLE}:
         return "Every comparison with a reference group is withheld or cannot be estimated."
-    judged = [(group, view.contrast(metric, group, at)) for group in groups]
-    clear = sorted((g for g, one in judged if one.verdict == "not_met"), key=strength)
-    # These differ from their reference, though the interval does not say whether by much.
-    unsure = [g for g, one in judged if one.verdict == "inconclusive" and one.ratio.side_of(1)]
+    kind = CLEAR if CLEAR in counts else UNCERTAIN_SIZE
+    found = [group for group in groups if view.contrast(metric, group, at).finding() == kind]
+    found.sort(key=strength)
     # One group of each attribute, or age would crowd out the rest.
-    first = {group.attribute: group for group in reversed(clear)}.values()
+    first = {group.attribute: group for group in reversed(found)}.values()
     named = [_gap(view, metric, at, group) for group in sorted(first, key=strength)[:_MAX_NAMED]]
     tally = listed(f"{words} in {number:,}" for words, number in counts.items())
+    if len(groups) == 1 and found:
+        return f"The gap was {kind} for {named[0]}."
     parts = [
         f"In {len(groups):,} comparisons with a reference group, the gap was {tally}."
         if len(groups) > 1
         else f"The gap from the reference group was {next(iter(counts))}."
     ]
-    if clear:
-        opening = "Clear gaps included" if len(clear) > len(named) else "It was clear for"
+    if found:
+        some = "Clear gaps included" if kind == CLEAR else "Gaps of uncertain size included"
+        opening = some if len(found) > len(named) else f"It was {kind} for"
         parts.append(f"{opening} {listed(named, separator='; ')}.")
-        tests = _adjusted_p(view, metric, at)
-        confirmed = any(tests.get(group.attribute, 1) < _BY_CHANCE for group in clear)
-        if len(clear) <= _BY_CHANCE * len(groups) and not confirmed:
-            parts.append("So few clear gaps among so many comparisons could arise by chance.")
-    elif len(unsure) > _BY_CHANCE * len(groups):
-        example = _gap(view, metric, at, min(unsure, key=strength))
-        parts.append(
-            f"Of the inconclusive intervals, {len(unsure):,} excluded 1, so there may be a gap "
-            f"of uncertain size, as for {example}."
-        )
     return " ".join(parts)
-
-
-def _extremes(view: View, metric: str, words: str) -> str:
-    groups = (group for name in view.attributes for group in view.groups(name))
-    judged = [g for g in groups if g.events >= MIN_EVENTS and view.value(metric, g)]
-    if len(judged) < 2:
-        return ""
-    judged.sort(key=lambda group: view.value(metric, group).estimate)
-    ends = (f"{view.phrase(metric, g)} for {group_name(g)}" for g in (judged[0], judged[-1]))
-    among = f"In the groups shown with {MIN_EVENTS} or more events"
-    return f"{among}, {words} ran from {' to '.join(ends)}."
 
 
 def _heterogeneity(view: View, metric: str, words: str) -> str:
@@ -110,7 +99,7 @@ def _heterogeneity(view: View, metric: str, words: str) -> str:
     differs = [
         f"{text.mid_sentence(text.column_title(name))} ({text.p_phrase(one)})"
         for name, one in p.items()
-        if one < _BY_CHANCE
+        if one < FALSE_GAP_RATE
     ]
     if not p:
         return f"No test of whether {words} differs between groups is available."
@@ -124,14 +113,9 @@ def _heterogeneity(view: View, metric: str, words: str) -> str:
 def points(view: View) -> Iterator[Lead]:
     if not compared(view):
         return
-    about_oe = [
-        describe(view, "oe_ratio", None),
-        _heterogeneity(view, "oe_ratio", "O/E"),
-        "clear" not in verdicts(view, "oe_ratio", None) and _extremes(view, "oe_ratio", "O/E"),
-    ]
-    about_auc = [_heterogeneity(view, "auc", "the AUC"), _extremes(view, "auc", "the AUC")]
+    about_oe = [describe(view, "oe_ratio", None), _heterogeneity(view, "oe_ratio", "O/E")]
     yield Lead("O/E by group.", text.sentences(about_oe))
-    yield Lead("Discrimination by group.", text.sentences(about_auc))
+    yield Lead("Discrimination by group.", _heterogeneity(view, "auc", "the AUC"))
     for at in view.thresholds[:MAX_THRESHOLDS]:
         for metric in ("tpr", "fpr"):
             lead = f"{text.capital(_MEASURES[metric])} at {percentage(at)}, by group."
@@ -139,7 +123,7 @@ def points(view: View) -> Iterator[Lead]:
 
 
 def tallies(view: View) -> dict[str, dict[str, int]]:
-    """The verdicts of each main measure, counted."""
+    """The findings on each main measure, counted."""
     if not compared(view):
         return {}
     measures = [

@@ -12,8 +12,8 @@ from qvalidate.report.content import Lead, Section
 from qvalidate.report.text import listed, sentences
 from qvalidate.report.view import View
 from qvalidate.validation import monte_carlo
-from qvalidate.validation.parity import MIN_EVENTS_TO_TEST
 from qvalidate.validation.recalibration import FOLDS
+from qvalidate.validation.tables import MIN_EVENTS_TO_TEST
 
 _IMPUTERS = {
     "pmm": "predictive mean matching with five donors for numbers",
@@ -202,6 +202,8 @@ def _performance(views: Sequence[View]) -> list[object]:
         "Standard errors came from influence functions. Intervals are 95% and pointwise, and for "
         "risks, rates and ratios were formed on the logit or log scale; rates of exactly 0 or 1 "
         "have Wilson intervals, and an observed risk of 0 has an exact upper limit.",
+        "With under 100 events, intervals of discrimination and of the calibration line used "
+        "Student's t. Those of net benefit were widened by the variance of about four more people.",
     ]
 
 
@@ -213,14 +215,18 @@ def _subgroups(views: Sequence[View]) -> list[object]:
         f"Every measure was estimated within each group of {_names(settings['by'])}; people with "
         "no value formed a group of their own.",
         "Each group was compared with its reference group by ratios for O/E and the rates, and by "
-        "differences for other measures.",
-        f"A gap was called clear if the ratio's interval lay wholly outside {views[0].band}, "
-        "small or absent if wholly inside, and otherwise inconclusive.",
+        "differences for other measures, with intervals recovered from the two groups' own.",
         any(view.thresholds for view in views)
         and "Error rates are shown beside base rates, since a calibrated model cannot in general "
         f"equalise them between groups whose base rates differ{_cite('chouldechova')}.",
-        f"Heterogeneity among groups with at least {MIN_EVENTS_TO_TEST} events was tested by "
-        f"Cochran's Q, with Holm's correction{_cite('holm')} within each model and horizon.",
+        f"Heterogeneity was tested among groups with at least {MIN_EVENTS_TO_TEST} events. Tests "
+        "of O/E and the rates were likelihood-ratio tests on effective counts; those of the AUC "
+        "and slope used Cochran's Q.",
+        f"One Holm correction{_cite('holm')} covered the tests of heterogeneity and the contrasts "
+        "of O/E, sensitivity and false positive rate, for all models, horizons and thresholds.",
+        "A gap with an adjusted P under 0.05 was called clear if the ratio's interval lay wholly "
+        f"outside {views[0].band}, and of uncertain size if partly. Any gap whose interval lay "
+        "wholly inside was called small or absent, and the rest inconclusive.",
     ]
 
 

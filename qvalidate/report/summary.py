@@ -62,7 +62,7 @@ def as_text(result: Result) -> str:
     blocks += ["\n".join(_lines(view)) for view in main]
     closing = [
         "Brackets hold 95% intervals.",
-        main[0].attributes and "Gaps are between each group and its reference.",
+        main[0].attributes and "Gaps from the reference are corrected for multiple tests.",
         any(len(view.model["horizons"]) > 1 for view in main) and "The tables have every horizon.",
         text.WITHHELD in "".join(blocks)
         and f"Withheld values would reveal a count under {safe.run['settings']['min_count']}.",

@@ -8,8 +8,9 @@ from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.report import text
 from qvalidate.report.content import Lead, Table, Text
 from qvalidate.report.text import PER_THOUSAND, RATIO, WITHHELD
-from qvalidate.report.view import Group, View, records
+from qvalidate.report.view import CLEAR, INCONCLUSIVE, UNAVAILABLE, Group, View, records
 from qvalidate.validation.catalogue import METRICS
+from qvalidate.validation.multiplicity import GAP_METRICS
 
 MAX_GROUPS = 40
 HEADING = "heading"
@@ -199,11 +200,13 @@ def parity(view: View, at: float | None) -> list[Table]:
         def cell(group: Group) -> Text:
             if group.is_reference:
                 return "reference"
-            value, _, verdict = view.contrast(metric, group, at)
-            if verdict == "not_met":
-                return Lead(value.cell(RATIO).replace(" (", "\n(") + "\nclear gap")
-            words = {"met": "\nsmall or absent", "inconclusive": "\ninconclusive"}
-            return value.cell(RATIO) + words.get(verdict, "")
+            contrast = view.contrast(metric, group, at)
+            value, words = contrast.ratio.cell(RATIO), contrast.finding()
+            if words == CLEAR:
+                return Lead(value.replace(" (", "\n(") + "\nclear gap")
+            if words == INCONCLUSIVE and contrast.verdict == "not_met":
+                words = "could be chance" if metric in GAP_METRICS else "outside the band"
+            return value if words == UNAVAILABLE else f"{value}\n{words}"
 
         return cell
 
@@ -216,9 +219,11 @@ def parity(view: View, at: float | None) -> list[Table]:
         columns[f"{short_title(metric)} ratio"] = ratio(metric, at)
     note = (
         "Values are the group's measure divided by the reference group's, or for AUC minus it "
-        f"(95% CI). A gap is clear if its interval is wholly outside {view.band}, "
-        "and small or absent if wholly inside. A dash means not estimable. parity.csv has the "
-        "other rates, and a difference beside every ratio."
+        "(95% CI). Intervals are not adjusted. A gap in O/E, sensitivity or FPR that survives "
+        f"correction for all tests is clear if its interval is wholly outside {view.band}, and "
+        "otherwise of uncertain size. Any gap is small or absent if its interval is wholly inside. "
+        "A dash means not estimable. parity.csv has the other rates, and a difference beside "
+        "every ratio."
     )
     where = f" at a threshold of {text.percentage(at)}" if at else ""
     caption = f"Parity with each reference group{where}: {view.name}."
@@ -235,9 +240,9 @@ def heterogeneity(view: View, thresholds: Sequence[float]) -> list[Table]:
             row = rows.setdefault(name, {"Attribute": text.column_title(name)})
             row[title] = WITHHELD if pd.isna(p) and WITHHELD in note else text.p_value(p)
     note = (
-        "P values from Cochran's Q, with Holm's correction for all of this model's tests. A large "
-        "value does not show that groups are alike. A dash means that fewer than two groups could "
-        "be tested."
+        "P values have Holm's correction for all tests of gaps and heterogeneity in this report. A "
+        "large value does not show that groups are alike. A dash means that fewer than two groups "
+        "could be tested."
     )
     caption = f"Tests of heterogeneity between groups: {view.name}."
     return from_rows(caption, list(rows.values()), note)

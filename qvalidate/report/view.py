@@ -1,5 +1,6 @@
 """One model at one horizon: its part of each table, arranged for quick look-up."""
 
+from dataclasses import replace
 from functools import cached_property
 from math import isnan
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.report import text
 from qvalidate.report.text import PER_THOUSAND, PERCENT, RATIO, Format, Value
 from qvalidate.validation.groups import OVERALL
+from qvalidate.validation.multiplicity import FALSE_GAP_RATE, adjust
 from qvalidate.validation.result import Result
 from qvalidate.validation.sources import DEFAULT_HORIZON
 
@@ -24,6 +26,9 @@ _FORMATS = {
     **dict.fromkeys(("scaled_brier", "royston_r2"), PERCENT),
     "brier": Format(4),
 }
+
+CLEAR, UNCERTAIN_SIZE, SMALL = "clear", "of uncertain size", "small or absent"
+INCONCLUSIVE, UNAVAILABLE = "inconclusive", "unavailable"
 
 
 class Group(NamedTuple):
@@ -54,6 +59,15 @@ class Contrast(NamedTuple):
     ratio: Value = Value()
     difference: Value = Value()
     verdict: str = ""
+    p_adjusted: float = float("nan")
+
+    def finding(self, reports: int = 1) -> str:
+        """What may be said of the gap, once corrected for every test in this many reports."""
+        if self.verdict in ("met", ""):
+            return SMALL if self.verdict else UNAVAILABLE
+        if self.p_adjusted * reports < FALSE_GAP_RATE and self.ratio.side_of(1):
+            return CLEAR if self.verdict == "not_met" else UNCERTAIN_SIZE
+        return INCONCLUSIVE
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
@@ -82,6 +96,9 @@ def _key(threshold: float) -> float | None:
 
 class View:
     def __init__(self, result: Result, model: dict[str, Any], horizon: float | None) -> None:
+        if "p_adjusted" not in result.parity:  # a folder saved before that column existed
+            tables: dict[str, Any] = adjust(result.parity, result.heterogeneity)
+            result = replace(result, **tables)
         self.result, self.model, self.horizon = result, model, horizon
         self.settings: dict[str, Any] = result.run["settings"]
         self.title = title_of(model)
@@ -150,7 +167,7 @@ class View:
     @cached_property
     def _contrasts(self) -> dict[tuple, tuple]:
         columns = ["ratio", "lower", "upper", "difference", "difference_lower", "difference_upper"]
-        rows = records(self.table("parity"), *_KEY, *columns, "verdict", "note")
+        rows = records(self.table("parity"), *_KEY, *columns, "verdict", "p_adjusted", "note")
         return {(*row[:3], _key(row[3])): row[4:] for row in rows}
 
     @cached_property
@@ -174,9 +191,9 @@ class View:
         row = self._contrasts.get((group.attribute, group.label, metric, at))
         if row is None:
             return Contrast()
-        *numbers, verdict, note = row
+        *numbers, verdict, p_adjusted, note = row
         ratio, difference = (Value._make([*ends, note]) for ends in (numbers[:3], numbers[3:]))
-        return Contrast(ratio, difference, verdict if isinstance(verdict, str) else "")
+        return Contrast(ratio, difference, verdict if isinstance(verdict, str) else "", p_adjusted)
 
     def format(self, metric: str) -> Format:
         if metric.endswith(_RISKS) or metric == "predicted_minus_observed":

@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from qvalidate.report import Figure, Link, Section, Table, text, write_page
+from qvalidate.report import Figure, Link, Section, Table, gaps, text, write_page
 from qvalidate.report.store import write_csv
-from qvalidate.report.view import View, views
+from qvalidate.report.view import (
+    CLEAR,
+    INCONCLUSIVE,
+    SMALL,
+    UNAVAILABLE,
+    UNCERTAIN_SIZE,
+    View,
+    views,
+)
 from qvalidate.study.comparison import Results
 from qvalidate.study.job import Job
 from qvalidate.study.plan import MAIN, Study
@@ -114,20 +122,20 @@ def _decisions(job: Job, view: View, at: float) -> dict[str, object]:
     return _named(job, Threshold=text.percentage(at), **cells)
 
 
-def _parity(job: Job, view: View) -> dict[str, object]:
-    groups = [g for name in view.attributes for g in view.groups(name) if not g.is_reference]
-    verdicts = [view.contrast("oe_ratio", group).verdict for group in groups]
-    apart = (
-        f"{text.column_title(group.attribute)}: {text.in_sentence(group.label)}"
-        for group, verdict in zip(groups, verdicts, strict=True)
-        if verdict == "not_met"
-    )
-    counts = {"Met": "met", "Inconclusive": "inconclusive", "No estimate": ""}
-    cells = {title: verdicts.count(verdict) for title, verdict in counts.items()}
-    return _named(job, **cells, **{"Not met": text.listed(apart, separator="; ") or "none"})
+def _parity(job: Job, view: View, reports: int) -> dict[str, object]:
+    found = defaultdict(list)
+    for group in gaps.compared(view):
+        name = f"{text.column_title(group.attribute)}: {text.in_sentence(group.label)}"
+        found[view.contrast("oe_ratio", group).finding(reports)].append(name)
+    counted = {text.capital(kind): len(found[kind]) for kind in (SMALL, INCONCLUSIVE, UNAVAILABLE)}
+    named = {
+        text.capital(kind): text.listed(found[kind], separator="; ") or "none"
+        for kind in (UNCERTAIN_SIZE, CLEAR)
+    }
+    return _named(job, **counted, **named)
 
 
-def _model(jobs: Views) -> Section:
+def _model(jobs: Views, reports: int) -> Section:
     first = jobs[0][1]
     name = first.title + (f" at {first.years}" if first.years else "")
     tables = [
@@ -142,9 +150,11 @@ def _model(jobs: Views) -> Section:
             [_decisions(job, view, at) for job, view in jobs for at in view.thresholds],
         ),
         _table(
-            f"Parity of O/E for {name}: the number of groups with each verdict",
-            [_parity(job, view) for job, view in jobs if view.attributes],
-            "Each group is compared with its attribute's reference group.",
+            f"Gaps in O/E for {name}",
+            [_parity(job, view, reports) for job, view in jobs if view.attributes],
+            "Each group is compared with its attribute's reference group. A gap is named only if "
+            "it survives correction for all the comparisons in all the reports, so one report "
+            "alone may name more.",
         ),
     ]
     drawn = jobs[:_MAX_ROWS_DRAWN]
@@ -179,7 +189,9 @@ def write_index(folder: Path, study: Study, results: Results, summary: pd.DataFr
     for job, result in results:
         for view in views(result):
             models[view.model["name"], view.horizon].append((job, view))
-    sections = [_jobs(study, results), *map(_model, models.values()), *_subgroups(results)]
+    reports = sum(not result.parity.empty for _, result in results)
+    by_model = [_model(jobs, reports) for jobs in models.values()]
+    sections = [_jobs(study, results), *by_model, *_subgroups(results)]
     if notes := caveats([result for _, result in results]):
         sections.append(Section("Notes", bullets=notes))
     write_csv(summary.drop(columns=["n", "events"]), folder / "summary.csv")

@@ -52,7 +52,7 @@ def _estimates(view: View, group: Group) -> Table:
     ]:
         if metric not in view.metrics:
             continue
-        ratio, difference, verdict = view.contrast(metric, group, at)
+        ratio, difference, verdict, _ = view.contrast(metric, group, at)
         row = {
             "part": f"At a threshold of {text.percentage(at)}" if at else "",
             "Measure": metric_title(view, metric),
@@ -65,6 +65,7 @@ def _estimates(view: View, group: Group) -> Table:
             row["Parity"] = verdict.replace("_", " ")
         rows.append(row)
     note = f"Differences and ratios are against the reference group, {text.label(group.reference)}."
+    note += " Each verdict is from its own interval, with no correction for the many compared."
     return Table(
         f"Performance of {view.name}, with 95% confidence intervals",
         pd.DataFrame(rows),

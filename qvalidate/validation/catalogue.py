@@ -3,7 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qvalidate.estimators.scales import DISTANCE, IDENTITY, RATE, RATIO, RISK, UP_TO_ONE, Scale
+from qvalidate.estimators.scales import (
+    CONCORDANCE,
+    DISTANCE,
+    IDENTITY,
+    RATE,
+    RATIO,
+    RISK,
+    STUDENT,
+    UP_TO_ONE,
+    Scale,
+    benefit_scales,
+    counted_either_way,
+)
 
 
 @dataclass(frozen=True)
@@ -22,21 +34,23 @@ METRICS = {
     "weighted_km_risk": Metric("Weighted Kaplan-Meier risk", RISK, None, paired=False),
     "naive_km_risk": Metric("Naive Kaplan-Meier risk", RISK, None, paired=False),
     "expected_risk": Metric("Expected risk", RATE),
-    "predicted_minus_observed": Metric("Predicted minus observed risk", IDENTITY, paired=False),
+    "predicted_minus_observed": Metric(
+        "Predicted minus observed risk", counted_either_way(1.0), paired=False
+    ),
     "oe_ratio": Metric("Observed/expected ratio", RATIO, "ratio"),
-    "calibration_intercept": Metric("Calibration intercept", IDENTITY),
-    "calibration_slope": Metric("Calibration slope", IDENTITY),
+    "calibration_intercept": Metric("Calibration intercept", STUDENT),
+    "calibration_slope": Metric("Calibration slope", STUDENT),
     "ici": Metric("Integrated calibration index (ICI)", DISTANCE, paired=False),
     "ici_expected": Metric("ICI under perfect calibration", IDENTITY, None, paired=False),
     "ece": Metric("Expected calibration error (ECE)", DISTANCE, paired=False),
     "ece_expected": Metric("ECE under perfect calibration", IDENTITY, None, paired=False),
     "brier": Metric("Brier score", RATE),
     "scaled_brier": Metric("Scaled Brier score", UP_TO_ONE),
-    "auc": Metric("AUC", RATE),
-    "c_index": Metric("C-index", RATE),
-    "harrell_c": Metric("Harrell's C", RATE),
-    "royston_d": Metric("Royston's D", IDENTITY),
-    "royston_r2": Metric("Royston's R²", RATE),
+    "auc": Metric("AUC", CONCORDANCE),
+    "c_index": Metric("C-index", CONCORDANCE),
+    "harrell_c": Metric("Harrell's C", CONCORDANCE),
+    "royston_d": Metric("Royston's D", STUDENT),
+    "royston_r2": Metric("Royston's R²", CONCORDANCE),
     "tp": Metric("True positives", RISK, None, paired=False),
     "fp": Metric("False positives", RISK, None, paired=False),
     "fn": Metric("False negatives", RISK, None, paired=False),
@@ -54,3 +68,18 @@ METRICS = {
     "net_benefit_treat_all": Metric("Net benefit of treating all", IDENTITY, None, paired=False),
     "interventions_avoided": Metric("Interventions avoided", IDENTITY),
 }
+
+
+def scale_of(name: str, threshold: float | None) -> Scale:
+    """A metric's scale. Those of net benefit depend on the threshold."""
+    return (benefit_scales(threshold) if threshold else {}).get(name, METRICS[name].scale)
+
+
+def paired_scale_of(name: str, threshold: float | None) -> Scale:
+    """The scale of a difference between models.
+
+    At a threshold it counts the people on whom they disagree, who may move it either way.
+    """
+    if not threshold:
+        return STUDENT
+    return counted_either_way(max(scale_of(name, threshold).steps or (1.0,)))

@@ -78,7 +78,7 @@ def _without_threshold(
     outcome, observed = predictions.outcome, predictions.observed
     expected = predictions.mean(predictions.risk)
     yield "expected_risk", expected.among(predictions.n)
-    yield "predicted_minus_observed", expected - observed
+    yield "predicted_minus_observed", (expected - observed).among(outcome.size)
     ratio = observed.over(expected, "every predicted risk is 0")
     yield "oe_ratio", ratio.among(outcome.size * expected.value)
 
@@ -109,9 +109,11 @@ def _without_threshold(
 
 
 def _estimates(
-    predictions: Predictions, bins: Bins, curve: Curve, plan: Plan
+    predictions: Predictions, bins: Bins, curve: Curve, plan: Plan, events: float
 ) -> Iterator[tuple[Key, Estimate]]:
     for name, estimate in _without_threshold(predictions, bins, curve, plan.extra_metrics):
+        if METRICS[name].scale.few_events and np.isnan(estimate.size):
+            estimate = estimate.among(events)
         yield (name, None), _honest(name, estimate, predictions)
     for threshold in plan.thresholds:
         for name, estimate in decisions.at_threshold(predictions, threshold).items():
@@ -128,6 +130,13 @@ def _honest(name: str, estimate: Estimate, predictions: Predictions) -> Estimate
         return estimate
     exact = name == "oe_ratio" and estimate.value == 0
     return estimate if exact else estimate.without_interval(NO_INTERVAL)
+
+
+def _difference(key: Key, one: Estimate, other: Estimate, events: float) -> Estimate:
+    """With the size that its scale needs: the people counted, or else the effective `events`."""
+    name, threshold = key
+    by_people = threshold is not None or name == "expected_risk"
+    return (one - other).among(min(one.size, other.size) if by_people else events)
 
 
 def measure(
@@ -157,7 +166,8 @@ def measure(
                 decisions.decision_curve(predictions, plan.curve_thresholds)
             ).items()
         }
-        streams.append(_estimates(predictions, bins, curve, plan))
+        events = discrimination.rarer_outcome_size(predictions)
+        streams.append(_estimates(predictions, bins, curve, plan, events))
 
     metrics = {model: Recorder() for model in risks}
     comparisons = {pair: Recorder() for pair in plan.pairs}
@@ -173,7 +183,7 @@ def measure(
             recorder.add(key, estimates[model])
         if METRICS[key[0]].paired:
             for (model, versus), recorder in comparisons.items():
-                recorder.add(key, estimates[model] - estimates[versus])
+                recorder.add(key, _difference(key, estimates[model], estimates[versus], events))
 
     keys = {}
     recorders: dict[str, Mapping[Any, Recorder]] = {"metrics": metrics, "comparison": comparisons}

@@ -7,26 +7,29 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from qvalidate.estimators.estimate import Array
-from qvalidate.estimators.pooling import Pooled, pool_on_scale
-from qvalidate.estimators.scales import Scale
+from qvalidate.estimators.estimate import Array, divide
+from qvalidate.estimators.homogeneity import cochran_q, deviance
+from qvalidate.estimators.pooling import Pooled, p_from_interval
 from qvalidate.validation.catalogue import METRICS
 from qvalidate.validation.groups import OVERALL
 from qvalidate.validation.measure import Block, Key
-from qvalidate.validation.tables import complete_df, first_note, key_columns, tidy
+from qvalidate.validation.tables import MIN_EVENTS_TO_TEST, key_columns, notes_of, tidy
 
 TESTED_METRICS = ("oe_ratio", "calibration_slope", "auc", "tpr", "fpr", "ppv")
-# With fewer events a group's estimate is too far from normal for a Wald test.
-MIN_EVENTS_TO_TEST = 10
 
-Interval = tuple[Array, Array, Array]
+# An estimate, then its lower and upper limits.
+Interval = tuple[Array, Array, Array] | Array
 
 
-def _mover_difference(group: Interval, reference: Interval) -> Interval:
+def _mover_difference(group: Interval, reference: Interval, correlation: Array) -> Interval:
     """Newcombe's interval, recovered from the two separate intervals."""
+
+    def margin(one: Array, other: Array) -> Array:
+        return np.sqrt(np.maximum(one**2 + other**2 - 2 * correlation * one * other, 0))
+
     (a, a_low, a_high), (b, b_low, b_high) = group, reference
     gap = a - b
-    return gap, gap - np.hypot(a - a_low, b_high - b), gap + np.hypot(a_high - a, b - b_low)
+    return gap, gap - margin(a - a_low, b_high - b), gap + margin(a_high - a, b - b_low)
 
 
 def _mover_ratio(group: Interval, reference: Interval) -> Interval:
@@ -39,6 +42,27 @@ def _mover_ratio(group: Interval, reference: Interval) -> Interval:
 
     (a, a_low, a_high), (b, b_low, b_high) = group, reference
     return a / b, lower(a, a_low, b, b_high), 1 / lower(b, b_low, a, a_high)
+
+
+def _ratio(group: Interval, reference: Interval, correlation: Array) -> Array:
+    """From the intervals of the logarithms, unless one of those has no lower end."""
+    by_logs = np.exp(_mover_difference(np.log(group), np.log(reference), correlation))
+    reaches_zero = np.minimum(group[1], reference[1]) <= 0
+    return np.where(reaches_zero, _mover_ratio(group, reference), by_logs)
+
+
+def _correlation(values: Array, se: Array, own: Array, other: Array) -> Array:
+    """Two groups' estimates are correlated only through the imputation model that they share."""
+    m, deviations = len(values), values - values.mean(axis=0)
+    between = (deviations[:, own] * deviations[:, other]).sum(axis=0) / max(m - 1, 1)
+    return np.clip(divide((1 + 1 / m) * between, se[own] * se[other]), -1, 1)
+
+
+def _test_inputs(block: Block, pooled: Pooled, keys: list[Key]) -> Array:
+    """What the tests take, by (argument, group, metric). Only O/E has an expected rate."""
+    expected_risk = pooled.estimate[:, [keys.index(("expected_risk", None))]]
+    expected = np.where([name == "oe_ratio" for name, _ in keys], expected_risk, 1.0)
+    return np.array([pooled.estimate, pooled.se, block["size"].mean(axis=0), pooled.df, expected])
 
 
 def _verdict(lower: Array, upper: Array, band: float) -> Array:
@@ -56,28 +80,25 @@ def parity_table(
     """
     position = {(g.attribute, g.group): at for at, g in enumerate(groups.itertuples())}
     own = np.flatnonzero(groups["group"] != groups["reference"])
+    notes = notes_of(block, groups)
     reasons, groups = groups[["unjudged"]].to_numpy(), groups.iloc[own]
-    other = [position[g.attribute, g.reference] for g in groups.itertuples()]
+    other = np.array([position[g.attribute, g.reference] for g in groups.itertuples()], dtype=int)
     unjudged = np.where(reasons[own] != "", reasons[own], reasons[other])
-    metrics = [METRICS[name] for name, _ in keys]
-    has_ratio = np.array([metric.parity == "ratio" for metric in metrics])
+    has_ratio = np.array([METRICS[name].parity == "ratio" for name, _ in keys])
 
-    a, b = block["value"][:, own], block["value"][:, other]
-    a_variance, b_variance = block["variance"][:, own], block["variance"][:, other]
-    edge = np.stack([m.scale.at_edge(block["value"][..., k]) for k, m in enumerate(metrics)], -1)
-    edge = (edge[:, own] | edge[:, other]).any(axis=0)
     apart = [(pooled.estimate[at], pooled.lower[at], pooled.upper[at]) for at in (own, other)]
-    df = complete_df(groups) + 1
-
     with np.errstate(all="ignore"):
-        gap = pool_on_scale(a - b, a_variance + b_variance, complete_df=df)
-        difference = np.where(edge, _mover_difference(*apart), (gap.estimate, gap.lower, gap.upper))
-        log = pool_on_scale(np.log(a / b), a_variance / a**2 + b_variance / b**2, complete_df=df)
-        ratio = np.where(edge, _mover_ratio(*apart), np.exp((log.estimate, log.lower, log.upper)))
+        correlation = _correlation(block["value"], pooled.se, own, other)
+        difference = _mover_difference(apart[0], apart[1], correlation)
+        ratio = _ratio(apart[0], apart[1], correlation)
+    by_counts = special.chdtrc(1, deviance(*_test_inputs(block, pooled, keys)[:, [own, other]]))
+    by_interval = p_from_interval(
+        difference[0], difference[1], difference[2], np.minimum(pooled.df[own], pooled.df[other])
+    )
+    p_value = np.where(has_ratio, by_counts, by_interval)
     zero_reference = has_ratio & (apart[1][0] == 0)
     ratio[:, zero_reference | ~has_ratio | np.isnan(ratio[0])] = np.nan
 
-    notes = first_note(block["note"])
     note = np.where(notes[other] != "", "reference group: " + notes[other], "")
     note = np.where(zero_reference, "no ratio: the reference group's value is 0", note)
     note = np.where(unjudged != "", "no verdict: " + unjudged, note)
@@ -94,9 +115,7 @@ def parity_table(
             "difference": difference[0],
             "difference_lower": difference[1],
             "difference_upper": difference[2],
-            "p_value": np.where(
-                edge | (unjudged != ""), np.nan, np.where(has_ratio, log.p_value(), gap.p_value())
-            ),
+            "p_value": np.where(unjudged != "", np.nan, p_value),
             "note": np.where(notes[own] != "", notes[own], note),
         },
     )
@@ -104,42 +123,29 @@ def parity_table(
     return table[table["metric"].isin([name for name, m in METRICS.items() if m.parity])]
 
 
-def holm(p_values: Array) -> Array:
-    """Holm's adjusted p-values. Tests that could not be made stay NaN and do not count."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    adjusted = np.full(len(p_values), np.nan)
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1.0)
-
-
-def _for_testing(estimate: Array, se: Array, size: Array, scale: Scale) -> tuple[Array, Array]:
-    """Values on the metric's scale, and their precisions. A rate of 0 or 1 gains half a person."""
-    edge = scale.at_edge(estimate)
-    estimate = np.where(edge, (estimate * size + 0.5) / (size + 1), estimate)
-    se = np.where(edge, np.sqrt(np.abs(estimate * (1 - estimate)) / (size + 1)), se)
-    estimate, se = estimate[se > 0], se[se > 0]
-    return scale.forward(estimate), (se * scale.slope(estimate)) ** -2.0
-
-
 def heterogeneity_table(
     block: Block, pooled: Pooled, keys: list[Key], groups: pd.DataFrame
 ) -> pd.DataFrame:
-    """Cochran's Q across each attribute's groups, with Holm's correction over the whole table."""
-    rows, sizes = [], block["size"].mean(axis=0)
+    """A test of each attribute and metric: by the deviance for counts, or else Cochran's Q."""
+    rows, inputs = [], _test_inputs(block, pooled, keys)
     enough = ((groups["events"] >= MIN_EVENTS_TO_TEST) & (groups["unjudged"] == "")).to_numpy()
     for attribute in groups["attribute"][groups["attribute"] != OVERALL].unique():
         members = enough & (groups["attribute"] == attribute).to_numpy()
         for column, (name, threshold) in enumerate(keys):
             if name not in TESTED_METRICS:
                 continue
-            numbers = pooled.estimate, pooled.se, sizes
-            estimate, se, size = (one[members, column] for one in numbers)
-            values, precision = _for_testing(estimate, se, size, METRICS[name].scale)
-            q, note = np.nan, "fewer than two groups can be tested"
-            if len(values) > 1:
-                q, note = precision @ (values - np.average(values, weights=precision)) ** 2, ""
-            rows.append((attribute, name, threshold, len(values), q, note))
+            metric, (estimate, se) = METRICS[name], inputs[:2, :, column]
+            tested = members & ((se > 0) | ((se == 0) & metric.scale.at_edge(estimate)))
+            estimate, se, size, df, expected = inputs[:, tested, column]
+            q, note = np.nan, ""
+            if len(estimate) < 2:
+                note = "fewer than two groups can be tested"
+            elif metric.parity == "ratio":
+                q = float(deviance(estimate, se, size, df, expected))
+            else:
+                q = float(cochran_q(estimate, se, size, df, metric.scale))
+            rows.append((attribute, name, threshold, len(estimate), q, note))
     table = pd.DataFrame(rows, columns=["attribute", "metric", "threshold", "groups", "q", "note"])
     table = table.astype({"threshold": float, "groups": int, "q": float})
     p_values = special.chdtrc(table["groups"].to_numpy() - 1, table["q"].to_numpy())
-    return table.assign(p_value=p_values, p_adjusted=holm(p_values), note=table.pop("note"))
+    return table.assign(p_value=p_values, note=table.pop("note"))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from qvalidate.output import StrPath
 from qvalidate.validation.cautions import all_cautions
+from qvalidate.validation.multiplicity import adjust
 
 FORMAT_VERSION = 1
 
@@ -101,4 +102,5 @@ def assemble(parts: Mapping[str, Iterable[pd.DataFrame]], run: dict[str, Any]) -
         else:
             columns = given[0].columns if given else _EMPTY_COLUMNS.get(name, "model").split()
             tables[name] = pd.DataFrame(columns=columns)
+    tables |= adjust(tables["parity"], tables["heterogeneity"])
     return Result(**tables | {"cautions": all_cautions(tables, run)}, run=run)

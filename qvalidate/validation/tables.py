@@ -1,6 +1,7 @@
 """Pool numbers held by (imputation, group, row), and lay them out as tidy tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,15 @@ import pandas as pd
 from qvalidate.estimators.calibration_curve import CURVE_RISKS
 from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.estimators.estimate import Array
-from qvalidate.estimators.pooling import Pooled, pool_on_scale
-from qvalidate.estimators.scales import RISK
+from qvalidate.estimators.pooling import NO_VARIATION, Pooled, pool_on_scale
+from qvalidate.estimators.scales import RISK, Scale, benefit_scales
 from qvalidate.estimators.timeline import NOBODY_FOLLOWED
-from qvalidate.validation.catalogue import METRICS
+from qvalidate.validation.catalogue import paired_scale_of, scale_of
 from qvalidate.validation.measure import Block, Key
+
+MIN_PEOPLE = 5
+MIN_EVENTS_TO_TEST = 10
+TOO_FEW_PEOPLE = "no interval: too few people"
 
 
 def tidy(groups: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -44,18 +49,37 @@ def first_note(notes: Array) -> Array:
     return np.where(given.any(axis=0) & ~given.all(axis=0), note + " in some imputations", note)
 
 
-def pool_metrics(block: Block, keys: list[Key], groups: pd.DataFrame) -> Pooled:
-    """Each metric on its own scale."""
-    scales = [METRICS[name].scale for name, _ in keys]
+def _too_few(groups: pd.DataFrame) -> Array:
+    return groups[["n"]].to_numpy() < MIN_PEOPLE
+
+
+def _unless_too_few(pooled: Pooled, groups: pd.DataFrame) -> Pooled:
+    """A handful of people say nothing of their own spread."""
+    spread = {name: getattr(pooled, name) for name in ("se", "lower", "upper")}
+    return replace(pooled, **{k: np.where(_too_few(groups), np.nan, v) for k, v in spread.items()})
+
+
+def notes_of(block: Block, groups: pd.DataFrame) -> Array:
+    """Why an estimate, or its interval, is empty."""
+    notes = first_note(block["note"])
+    return np.where(_too_few(groups) & (notes == ""), TOO_FEW_PEOPLE, notes)
+
+
+def _pool_columns(block: Block, scales: list[Scale], groups: pd.DataFrame) -> Pooled:
     variance = block["variance"]
     fields: dict[str, Array] = {}
     for scale in dict.fromkeys(scales):
-        chosen = np.array([one is scale for one in scales])
+        chosen = np.array([one == scale for one in scales])
         value, size = block["value"][..., chosen], block["size"][..., chosen]
         part = pool_on_scale(value, variance[..., chosen], scale, size, complete_df(groups))
         for name, values in part.as_dict().items():
             fields.setdefault(name, np.empty(variance.shape[1:]))[:, chosen] = values
-    return Pooled(**fields)
+    return _unless_too_few(Pooled(**fields), groups)
+
+
+def pool_metrics(block: Block, keys: list[Key], groups: pd.DataFrame) -> Pooled:
+    """Each metric on its own scale."""
+    return _pool_columns(block, [scale_of(*key) for key in keys], groups)
 
 
 def metrics_table(
@@ -65,7 +89,7 @@ def metrics_table(
     columns = {name: getattr(pooled, name) for name in ("estimate", "se", "lower", "upper")}
     counts = {"n": groups[["n"]].to_numpy(), "events": events}
     extra = {
-        "note": first_note(block["note"]),
+        "note": notes_of(block, groups),
         "fmi": pooled.fmi,
         "few_events": events < MIN_EVENTS,
     }
@@ -73,11 +97,17 @@ def metrics_table(
 
 
 def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.DataFrame:
-    # Two cases flagged by one model alone differ by exactly 1, but that is no certainty.
-    flat = (block["variance"] <= (1e-7 * block["value"]) ** 2) & (block["value"] != 0)
-    variance = np.where(flat, np.nan, block["variance"])
-    pooled = pool_on_scale(block["value"], variance, complete_df=complete_df(groups))
-    notes = np.where(flat & (block["note"] == ""), "no interval: no variation", block["note"])
+    scales = [paired_scale_of(*key) for key in keys]
+    # Two cases flagged by one model alone differ by exactly 1, but that is no certainty. Nor is it
+    # when two models rank a few cases alike.
+    flat = block["variance"] <= (1e-7 * block["value"]) ** 2
+    few = np.array([one.few_events for one in scales]) & (block["size"] < MIN_EVENTS_TO_TEST)
+    flat &= (block["value"] != 0) | few
+    block = block | {
+        "variance": np.where(flat, np.nan, block["variance"]),
+        "note": np.where(flat & (block["note"] == ""), NO_VARIATION, block["note"]),
+    }
+    pooled = _pool_columns(block, scales, groups)
     columns = {
         "difference": pooled.estimate,
         "lower": pooled.lower,
@@ -86,7 +116,7 @@ def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.
         "se": pooled.se,
         "n": groups[["n"]].to_numpy(),
         "events": groups[["events"]].to_numpy(),
-        "note": first_note(notes),
+        "note": notes_of(block, groups),
     }
     return tidy(groups, key_columns(keys) | columns)
 
@@ -95,6 +125,7 @@ def calibration_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
     """Counts are means over imputations. A group with no estimate has one empty row."""
     used = block["n"] > 0
     observed = pool_on_scale(block["observed"], block["variance"], RISK, block["size"], used=used)
+    observed = _unless_too_few(observed, groups)
     expected = pool_on_scale(block["expected"], np.zeros(used.shape), used=used)
     absent = groups[["note"]].to_numpy() != ""
     shown = used.any(axis=0) | (absent & (np.arange(used.shape[-1]) == 0))
@@ -122,10 +153,11 @@ def curve_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
 
 def decision_table(block: Block, thresholds: Array, groups: pd.DataFrame) -> pd.DataFrame:
     columns = {"threshold": thresholds}
-    for name in ("net_benefit", "treat_all", "interventions_avoided"):
-        pooled = pool_on_scale(
-            block[name], block[f"{name}_variance"], complete_df=complete_df(groups)
-        )
+    for metric, scale in benefit_scales(thresholds).items():
+        name = metric.removeprefix("net_benefit_")
+        numbers = block[name], block[f"{name}_variance"]
+        pooled = pool_on_scale(*numbers, scale, block["size"], complete_df(groups))
+        pooled = _unless_too_few(pooled, groups)
         prefix = "" if name == "net_benefit" else f"{name}_"
         columns |= {
             name: pooled.estimate,

@@ -67,7 +67,7 @@ def test_an_inconclusive_gap_is_never_called_absent():
 
 def test_a_gap_that_straddles_the_band_is_still_named():
     result = validated(cohort({"a": 1, "b": 0.75}), by="g", reference={"g": "a"})
-    assert "may be a gap of uncertain size, as for g “b”" in said(result)["O/E by group."]
+    assert "The gap was of uncertain size for g “b”" in said(result)["O/E by group."]
 
 
 def test_error_rate_gaps_come_with_base_rates():
@@ -79,16 +79,13 @@ def test_error_rate_gaps_come_with_base_rates():
     assert f"base rates {b:.1f}% v {a:.1f}%" in sentence
 
 
-def test_many_groups_give_short_findings_with_a_warning_about_chance():
+def test_many_groups_give_short_findings():
     truths = {f"g{number}": 1 for number in range(60)} | {"odd": 0.2}
     result = validated(cohort(truths, size=300), by="g")
     sentence = said(result)["O/E by group."]
     assert "In 60 comparisons" in sentence
     assert len(sentence) < 600
-    # The gap is real here, and survives the correction for multiple tests.
-    assert "by chance" not in sentence
-    unconfirmed = replace(result, heterogeneity=result.heterogeneity.assign(p_adjusted=0.3))
-    assert "could arise by chance" in said(unconfirmed)["O/E by group."]
+    assert "It was clear for g “odd”" in sentence
 
 
 def test_thresholds_without_an_interval_are_not_passed_off_as_useless():

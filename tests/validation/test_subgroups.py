@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import special, stats
 
 import qvalidate as qv
 from qvalidate.estimators.censoring import MarginalCensoring
@@ -114,18 +114,22 @@ def test_parity_by_hand():
     options = {"risk": "p", "event": "y", "by": "g", "threshold": 0.5, "reference": {"g": "A"}}
     result = qv.validate(frame, **options)
     gap = contrast(result, "tpr", "b")
-    spread = np.exp(stats.norm.ppf(0.975) * np.sqrt(0.4 / 60 + 0.7 / 30))
-    assert (gap.ratio, gap.lower, gap.upper) == approx((0.5, 0.5 / spread, 0.5 * spread))
+    # Each rate's logit interval, and then its distances from the rate, squared and added.
+    margin = stats.norm.ppf(0.975) * np.array([-1, 1])
+    own = special.expit(special.logit(0.3) + margin / 21**0.5)
+    reference = special.expit(special.logit(0.6) - margin / 24**0.5)
+    limits = 0.5 * np.exp([-1, 1] * np.hypot(np.log(own / 0.3), np.log(reference / 0.6)))
+    assert (gap.ratio, gap.lower, gap.upper) == approx((0.5, *limits))
     assert (gap.reference, gap.difference) == ("a", approx(-0.3))
-    margin = stats.norm.ppf(0.975) * np.sqrt((0.6 * 0.4 + 0.3 * 0.7) / 100)
-    assert (gap.difference_lower, gap.difference_upper) == approx((-0.3 - margin, -0.3 + margin))
-    assert gap.p_value == approx(2 * stats.norm.cdf(np.log(0.5) / np.sqrt(0.4 / 60 + 0.7 / 30)))
+    limits = -0.3 + [-1, 1] * np.hypot(own - 0.3, reference - 0.6)
+    assert (gap.difference_lower, gap.difference_upper) == approx(tuple(limits))
+    g_test = stats.chi2_contingency([[60, 40], [30, 70]], False, "log-likelihood")
+    assert gap.p_value == approx(g_test.pvalue)
     # Newcombe's interval for 100/100 against 100/100.
     both_one, limit = contrast(result, "tnr", "b"), 1 - 100 / (100 + stats.norm.ppf(0.975) ** 2)
     assert (both_one.difference_lower, both_one.difference_upper) == approx((-limit, limit))
     [test] = result.heterogeneity.query("metric == 'tpr'").itertuples()
-    q = np.log((0.6 / 0.4) / (0.3 / 0.7)) ** 2 / (1 / 24 + 1 / 21)
-    assert (test.q, test.p_value) == approx((q, stats.chi2.sf(q, 1)))
+    assert (test.q, test.p_value) == approx((g_test.statistic, g_test.pvalue))
     assert (gap.within_band, gap.verdict) == (False, "not_met")
     assert contrast(result, "tnr", "b").verdict == "met"
     assert contrast(result, "npv", "b").verdict == "inconclusive"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from qvalidate.estimators.estimate import Array
 from qvalidate.report.disclosure.cells import is_small
-from qvalidate.validation.parity import MIN_EVENTS_TO_TEST
+from qvalidate.validation.tables import MIN_EVENTS_TO_TEST
 
 EXACT, HIDDEN = np.inf, -np.inf
 _DECIMALS = 3

@@ -36,7 +36,7 @@ _GUARDED = {
     ("metrics", "n"): "n",
     ("metrics", "events"): "events few_events",
     ("parity", "values"): "ratio lower upper within_band verdict difference difference_lower "
-    "difference_upper p_value",
+    "difference_upper p_value p_adjusted",
     ("heterogeneity", "values"): "q p_value",
     ("heterogeneity", "adjusted"): "p_adjusted",
     ("comparison", "values"): "difference lower upper p_value se",
@@ -81,7 +81,7 @@ ROUNDING = {
     "metrics": (["estimate", "lower", "upper"], ["se", "fmi"]),
     "parity": (
         ["ratio", "lower", "upper", "difference", "difference_lower", "difference_upper"],
-        ["p_value"],
+        ["p_value", "p_adjusted"],
     ),
     "heterogeneity": (["q"], ["q", "p_value", "p_adjusted"]),
     "comparison": (["difference", "lower", "upper"], ["se", "p_value"]),

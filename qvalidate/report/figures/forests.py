@@ -27,7 +27,7 @@ from qvalidate.report.figures.style import (
 )
 from qvalidate.report.tables import metric_title
 from qvalidate.report.text import RATIO, Format, Value
-from qvalidate.report.view import Group, View, choose
+from qvalidate.report.view import CLEAR, Group, View, choose
 from qvalidate.validation.catalogue import METRICS
 from qvalidate.validation.groups import OVERALL
 from qvalidate.validation.result import Result
@@ -246,8 +246,8 @@ def parity(
     def point(group: Group) -> _Point:
         if group.is_reference:
             return _Point(Value(), "reference")
-        ratio, _, verdict = view.contrast(metric, group, at)
-        return _Point(ratio, ratio.cell(RATIO), verdict == "not_met")
+        contrast = view.contrast(metric, group, at)
+        return _Point(contrast.ratio, contrast.ratio.cell(RATIO), contrast.finding() == CLEAR)
 
     short = {"oe_ratio": "O/E", "tpr": "Sensitivity\n(%)", "fpr": "FPR (%)"}
     columns: Columns = {

@@ -180,7 +180,8 @@ def parity(view: View) -> Section | None:
     for (metric, threshold), words in measures.items():
         caption = (
             f"{words} as a ratio to the reference group's, beside each group's observed risk: "
-            f"{view.name}. The band is {view.band}; diamonds are clear gaps."
+            f"{view.name}. The band is {view.band}; diamonds are clear gaps, which survive "
+            "correction for all tests."
         )
         drawn += _forests(view, metric, caption, figures.parity, threshold)
     levels: Sequence[float | None] = thresholds or [None]
