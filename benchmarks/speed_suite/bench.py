@@ -8,7 +8,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from speed_suite import ATTRIBUTES, ITERATIONS
+from speed_suite import ATTRIBUTES, IMPUTATIONS, ITERATIONS
 from speed_suite.processes import python, r, run
 from speed_suite.timing import Measurement, best, whole_imputation
 
@@ -73,10 +73,12 @@ class Bench:
         """Time `qvalidate validate`, from starting Python to the written report."""
         out = self.folder / "report"
         groups = [f"--by={name}" for name in by]
+        # As many data sets as the peers make, unless a later option says otherwise.
+        same_work = [f"--imputations={IMPUTATIONS}"]
 
         def afresh() -> Measurement:
             shutil.rmtree(out, ignore_errors=True)
-            return run(*QVALIDATE, "validate", cohort, *groups, *options, "--out", out)
+            return run(*QVALIDATE, "validate", cohort, *groups, *same_work, *options, "--out", out)
 
         return best(afresh).giving(python("answers.saved", folder=out).answer)
 

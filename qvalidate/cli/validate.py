@@ -86,7 +86,8 @@ def validate(
         Texts, option("COL", "A column on which censoring depends. Can repeat.")
     ] = None,
     censoring_model: Annotated[
-        str | None, option("NAME", "strata, cox, or auto: cox if a covariate is continuous.")
+        str | None,
+        option("NAME", "auto, strata or cox for covariates; or risk, the predicted one."),
     ] = None,
     recalibrate: Annotated[
         str | None, option("WHAT", "intercept, or slope (with the intercept); cross-validated.")
@@ -99,6 +100,9 @@ def validate(
     min_count: Annotated[
         int | None, option("N", "Withhold smaller counts; 0 withholds none.  [default: 5]")
     ] = None,
+    round_totals: Annotated[
+        bool, typer.Option("--round-totals", help="Round the whole cohort's totals too.")
+    ] = False,
     r_check: Annotated[bool, typer.Option(help="Have R check the risks, if it is there.")] = True,
     jobs: Annotated[int | None, option("N", "Threads.  [default: the cores, up to 8]")] = None,
 ) -> None:

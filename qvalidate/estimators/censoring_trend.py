@@ -1,4 +1,4 @@
-"""A test of whether censoring depends on a number, such as the predicted risk."""
+"""How censoring depends on a number, such as the predicted risk: a test and a Cox coefficient."""
 
 import numpy as np
 from scipy import special
@@ -7,22 +7,40 @@ from qvalidate.estimators.estimate import Array, divide
 from qvalidate.estimators.timeline import CENSORED, Timeline, tail_sums
 
 
-def censoring_trend(timeline: Timeline, values: Array) -> float:
-    """The two-sided p-value of the log-rank test for trend in censoring before the horizon.
+def _score(timeline: Timeline, values: Array, relative: Array) -> tuple[float, float]:
+    """The Cox score for censoring before the horizon, and its variance.
 
-    It is the score test of a Cox model with exact ties. Events at a time leave before its
-    censoring, and case weights are not used.
+    `relative` is each person's relative hazard, or 0 to leave them out. Events at a time leave
+    before its censoring, and case weights are not used.
     """
     censored = timeline.status == CENSORED
     # The last step at which each person could be censored, counted from 1.
     last_step = timeline.step + censored
-    at_risk, total, squares = (
+    people, at_risk, total, squares = (
         tail_sums(np.bincount(last_step, weights, timeline.steps + 1))[1:-1]
-        for weights in (None, values, values * values)
+        for weights in (relative > 0, relative, relative * values, relative * values * values)
     )
-    leaving = censored & ~timeline.followed
+    leaving = censored & ~timeline.followed & (relative > 0)
     left = np.bincount(timeline.step[leaving], minlength=timeline.steps - 1)
     mean = divide(total, at_risk)
-    score = values[leaving].sum() - left @ mean
-    variance = divide(left * (at_risk - left), at_risk - 1) @ (divide(squares, at_risk) - mean**2)
-    return float(special.chdtrc(1, score**2 / variance)) if variance > 1e-9 else 1.0
+    variance = divide(left * (people - left), people - 1) @ (divide(squares, at_risk) - mean**2)
+    return values[leaving].sum() - left @ mean, variance
+
+
+def censoring_trend(timeline: Timeline, values: Array, strata: Array | None = None) -> float:
+    """The two-sided p-value of the log-rank test for trend in censoring, within any strata."""
+    strata = np.zeros(timeline.n, dtype=int) if strata is None else strata
+    parts = [_score(timeline, values, 1.0 * (strata == one)) for one in np.unique(strata)]
+    score, variance = np.sum(parts, axis=0)
+    return float(special.chdtrc(1, score**2 / variance)) if variance > 1e-6 else 1.0
+
+
+def relative_hazards(timeline: Timeline, values: Array) -> Array:
+    """Each person's relative hazard of censoring, from a Cox model with this one covariate."""
+    values, coefficient = divide(values - values.mean(), values.std(keepdims=True)), 0.0
+    for _ in range(30):
+        score, variance = _score(timeline, values, np.exp(coefficient * values))
+        if variance < 1e-6 or abs(score) < 1e-6 * variance:
+            break
+        coefficient += np.clip(score / variance, -0.5, 0.5)
+    return np.exp(coefficient * values)

@@ -98,7 +98,8 @@ def _reading_gaps(views: Sequence[View]) -> str:
         [
             "A gap is named only if it survives correction for all the comparisons made. It is "
             "clear when the 95% interval of the ratio to the reference group also lies wholly "
-            f"outside {views[0].band}. A gap is small or absent when that interval lies wholly "
+            f"outside {views[0].band}, and otherwise of uncertain size. "
+            "A gap is small or absent when that interval lies wholly "
             "inside. An inconclusive result does not show that there is no gap. The intervals "
             "themselves are not adjusted. The AUC is lower in groups whose true risks vary less, "
             "such as age bands, whatever the model.",

@@ -13,6 +13,15 @@ from qvalidate.report.text import PER_THOUSAND, RATIO, Value, counted, listed, p
 from qvalidate.report.view import View, records, title_of
 
 
+def question(view: View) -> str:
+    """Which of two questions was answered, where predictors were missing."""
+    if view.model.get("filled"):
+        return "Gaps were filled as a clinic would, so this is the model's performance in use."
+    if view.model["imputed"]:
+        return "Gaps were imputed, so this is the model's performance with complete data."
+    return ""
+
+
 def cohort(view: View) -> str:
     everyone, outcome = view.overall, text.label(view.model["outcome"]) or "the outcome"
     if isnan(everyone.n):
@@ -24,6 +33,7 @@ def cohort(view: View) -> str:
         [
             f"Of {people}, {everyone.events:,.0f} had {outcome}"
             + (f" within {view.years}." if view.years else "."),
+            question(view),
             everyone.few_events
             and f"That is fewer than {MIN_EVENTS} events, too few to judge performance.",
         ]
@@ -32,7 +42,9 @@ def cohort(view: View) -> str:
 
 def direction(view: View) -> str:
     """Whether the model is too high or too low on average, as the end of a sentence."""
-    ratio = view.risk_weighted.get("oe_ratio", view.value("oe_ratio"))
+    ratio = (
+        view.risk_weighted.get("oe_ratio", Value()) if view.is_biased else view.value("oe_ratio")
+    )
     if not ratio.has_interval:
         return ""
     side = ratio.side_of(1)
@@ -71,6 +83,7 @@ def calibration(view: View) -> str:
             and "These figures allow for censoring that depends on risk; without that, as in the "
             f"tables, O/E was {view.phrase('oe_ratio')}.",
             slope.has_interval
+            and not view.is_biased
             and f"The calibration slope was {slope.phrase(RATIO)}: {spread[slope.side_of(1)]}.",
         ]
     )
@@ -83,9 +96,6 @@ def discrimination(view: View) -> str:
     also = f" and the C-index {view.phrase('c_index')}" if view.value("c_index") else ""
     remark = {-1: " It ranked people worse than chance.", 0: " That is compatible with chance."}
     chance = remark.get(auc.side_of(0.5), "") if auc.has_interval else ""
-    if weighted := view.risk_weighted.get("auc"):
-        corrected = weighted.phrase(view.format("auc"))
-        chance += f" Allowing for censoring that depends on risk, the AUC was {corrected}."
     return f"The AUC was {view.phrase('auc')}{also}.{chance}"
 
 
@@ -175,9 +185,27 @@ def differences(view: View) -> Iterator[str]:
             )
 
 
+def _when_biased(view: View) -> list[Lead]:
+    """Only what has been corrected for censoring that depends on risk."""
+    rest = "The other figures are biased by censoring, so no conclusion is drawn from them."
+    if not view.risk_weighted:
+        return [Lead("No conclusions.", "Censoring depends on risk, and biases every figure.")]
+    auc = view.risk_weighted.get("auc", Value()).phrase(view.format("auc"))
+    return [
+        Lead("Calibration.", calibration(view)),
+        Lead(
+            "Discrimination.",
+            f"Allowing for censoring, the AUC was {auc}; without that, {view.phrase('auc')}.",
+        ),
+        Lead("Clinical usefulness and groups.", rest),
+    ]
+
+
 def points(view: View) -> list[Lead]:
     if not (view.value("observed_risk") or view.value("auc")):
         return [Lead("No results.", f"The observed risk is {view.value('observed_risk').reason}.")]
+    if view.is_biased:
+        return _when_biased(view)
     chosen = [at_threshold(view, at) for at in view.thresholds[: gaps.MAX_THRESHOLDS]]
     return [
         Lead("Calibration.", calibration(view)),

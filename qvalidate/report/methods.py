@@ -121,7 +121,7 @@ def _missing_data(views: Sequence[View]) -> list[object]:
 
 
 def censoring(view: View) -> str:
-    covariates = _names(view.settings["censoring_covariate"])
+    covariates = _names(view.settings["censoring_covariate"]) or "predicted risk"
     return {
         "marginal": "Censoring weights came from the reverse Kaplan-Meier estimate in each group, "
         "which assumes that censoring is independent of risk there. Standard errors allow for the "
@@ -148,7 +148,7 @@ def _observed_risk(views: Sequence[View]) -> list[object]:
         and "Observed risk was the cumulative incidence allowing for competing events, from "
         + (
             f"{weighted}, with {plain} shown beside it."
-            if views[0].settings["censoring_covariate"]
+            if timed[0].model["censoring"] != "marginal"
             else f"{plain}, checked in every group against {weighted}."
         ),
         *dict.fromkeys(map(censoring, timed)),

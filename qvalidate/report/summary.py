@@ -25,7 +25,7 @@ def _lines(view: View) -> list[str]:
     for at in view.thresholds[:1]:
         unit = " per 1000" if view.value("net_benefit", at=at) else ""
         rows[f"Net benefit at {text.percentage(at)}"] = view.phrase("net_benefit", at=at) + unit
-    for name, counts in gaps.tallies(view).items():
+    for name, counts in ({} if view.is_biased else gaps.tallies(view)).items():
         rows[f"Gaps in {name}".replace("false positive rate", "FPR")] = ", ".join(
             f"{n:,} {verdict}" for verdict, n in counts.items()
         )
@@ -46,6 +46,7 @@ def _lines(view: View) -> list[str]:
         f"  {'In all' if view.binary else 'By then'}: "
         + ", ".join(f"{words} {text.count(n)}" for words, n in ended.items())
         + few,
+        *[f"  {findings.question(view)}"] * bool(view.model.get("filled")),
         *(f"  On average it {words}." for words in [findings.direction(view)] if words),
         *(f"  {title:{width}}  {value}" for title, value in rows.items()),
     ]

@@ -170,6 +170,11 @@ class View:
         rows = records(self.table("parity"), *_KEY, *columns, "verdict", "p_adjusted", "note")
         return {(*row[:3], _key(row[3])): row[4:] for row in rows}
 
+    @property
+    def is_biased(self) -> bool:
+        """Whether censoring depends on risk in a way that the tables' weights do not allow for."""
+        return not self.table("censoring_check").empty
+
     @cached_property
     def risk_weighted(self) -> dict[str, Value]:
         """The main figures with weights that allow for censoring by risk, where that matters."""

@@ -52,6 +52,7 @@ class _Analysis:
 
 
 def _evaluate(population: Population, thresholds: tuple[float, ...]) -> list[Evaluation]:
+    # Built before any imputation, so that follow-up that cannot answer is refused at once.
     evaluations = [Evaluation(population, h, thresholds) for h in population.sources[0].horizons]
 
     def monte_carlo_error() -> float:
@@ -59,6 +60,9 @@ def _evaluate(population: Population, thresholds: tuple[float, ...]) -> list[Eva
 
     for number, table in enumerate(population.completed(monte_carlo_error), 1):
         logger.info("Validating %s: data set %d", population.title, number)
+        if number == 1 and population.settings.censoring_model == "risk":
+            risk = population.mean_risk(table, columns_too=True)
+            evaluations = [Evaluation(population, e.horizon, thresholds, risk) for e in evaluations]
         for evaluation in evaluations:
             evaluation.add(table)
     return evaluations

@@ -12,6 +12,14 @@ from qvalidate.validation.horizon import THIN
 
 R_FAILED = "R failed while it was checking"
 _MANY_LEFT_OUT = 0.1
+IS_REFERENCE = " It is the reference, so no other group has a verdict either: see --reference."
+# A caution's kind, the reason for a table's note, and the caution's text.
+BIASED_GROUP = (
+    "informative_censoring",
+    "censoring depends on risk",
+    "Who is censored depends on predicted risk, which biases these groups' estimates, so they get "
+    "no verdict on parity. To allow for it, give --censoring-model risk or --censoring-covariate.",
+)
 
 # Each kind's heading, the most serious first.
 KINDS = {
@@ -64,7 +72,7 @@ def _informative_censoring(check: pd.DataFrame) -> Iterator[Caution]:
                 if found.notna().all()
                 else ""
             )
-            + "To correct every table, name what censoring depends on with --censoring-covariate.",
+            + "To correct every table, give --censoring-model risk or --censoring-covariate.",
         )
 
 
@@ -82,6 +90,7 @@ def _of_groups(groups: pd.DataFrame) -> Iterator[Caution]:
             )
         if str(row.note).startswith((THIN, NOBODY_FOLLOWED)):
             text = f"There are no estimates{within}: {THIN}."
+            text += IS_REFERENCE * (row.group == row.reference)
             yield Caution("thin_follow_up", text, row.attribute, row.group)
 
 

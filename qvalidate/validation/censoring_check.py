@@ -1,17 +1,20 @@
 """Does censoring depend on a model's risk, and what are its main figures if that is allowed for?"""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from qvalidate.errors import NotEstimableError
 from qvalidate.estimators import discrimination
-from qvalidate.estimators.censoring_trend import censoring_trend
+from qvalidate.estimators.censoring_trend import censoring_trend, relative_hazards
 from qvalidate.estimators.covariate_censoring import CensoringCovariates
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
 from qvalidate.estimators.predictions import Predictions
+from qvalidate.estimators.regression import CLOGLOG
 from qvalidate.validation.catalogue import METRICS
 
 SIGNIFICANT = 0.01
@@ -42,44 +45,66 @@ def _differ(plain: dict[str, Estimate], weighted: dict[str, Estimate]) -> bool:
     )
 
 
-class CensoringCheck:
-    """The first data set decides. Where it matters, each is weighted within strata of its risk."""
+def by_risk(follow_up: FollowUp, risk: Array) -> CensoringCovariates:
+    """A Cox model of censoring on the risk, averaged in twentieths so that no weight is wild."""
+    band = _twentieths(risk)
+    means = np.bincount(band, CLOGLOG(risk)) / np.maximum(np.bincount(band), 1)
+    return CensoringCovariates(relative_hazards(follow_up.timeline(), means[band]), "cox")
 
-    def __init__(self, follow_up: FollowUp, plain: Outcome) -> None:
-        self._follow_up, self._plain = follow_up, plain
-        self._matters = plain.marginal and not plain.binary
+
+def _joined(band: Array, followed: Array) -> Array:
+    """Bands of risk, joined from the top down until enough of each are followed."""
+    stratum_of, stratum, enough = np.zeros(20, dtype=int), 0, 0
+    for at, count in reversed([*enumerate(np.bincount(band[followed], minlength=20))]):
+        stratum_of[at], enough = stratum, enough + count
+        if enough >= _FOLLOWED_IN_A_STRATUM:
+            stratum, enough = stratum + 1, 0
+    return np.minimum(stratum_of, max(stratum - 1, 0))[band]
+
+
+class CensoringCheck:
+    """The first data set decides. Where it matters, each is weighted within strata of its risk.
+
+    The question is asked within the strata of any covariates that the weights already allow for.
+    """
+
+    def __init__(self, follow_up: FollowUp, plain: Outcome, tests: int = 1) -> None:
+        self._follow_up, self._plain, self._level = follow_up, plain, SIGNIFICANT / tests
+        self._strata = np.zeros(len(follow_up.event), dtype=np.int16)
+        if known := follow_up.covariates:
+            self._strata = known.values if known.method == "strata" else _twentieths(known.values)
+        self.matters = not plain.binary
         self._p_value = np.nan
         self._found: list[dict[str, Estimate]] = []
 
     def _weighted(self, risk: Array) -> dict[str, Estimate]:
-        """With up to twenty strata, joined from the top down until enough of each are followed."""
-        band, timeline = _twentieths(risk), self._plain.timeline
-        stratum_of, stratum, followed = np.zeros(20, dtype=int), 0, 0
-        for at, count in reversed([*enumerate(np.bincount(band[timeline.followed], minlength=20))]):
-            stratum_of[at], followed = stratum, followed + count
-            if followed >= _FOLLOWED_IN_A_STRATUM:
-                stratum, followed = stratum + 1, 0
-        if stratum < 2:
-            absent = Estimate.absent("too few people are followed to allow for it")
-            return dict.fromkeys(("observed_risk", "oe_ratio", "auc"), absent)
-        strata = CensoringCovariates(np.minimum(stratum_of, stratum - 1)[band], "strata")
-        found = _main_figures(Outcome(replace(self._follow_up, covariates=strata)), risk)
-        return {name: Estimate.with_variance(e.value, e.variance) for name, e in found.items()}
+        band, followed = _twentieths(risk), self._plain.timeline.followed
+        for rows in (self._strata == one for one in np.unique(self._strata)):
+            band[rows] = _joined(band[rows], followed[rows])
+        strata = CensoringCovariates(20 * self._strata.astype(int) + band, "strata")
+        if band.any():
+            with suppress(NotEstimableError):
+                found = _main_figures(Outcome(replace(self._follow_up, covariates=strata)), risk)
+                return {k: Estimate.with_variance(e.value, e.variance) for k, e in found.items()}
+        absent = Estimate.absent("too few people are followed to allow for it")
+        return dict.fromkeys(("observed_risk", "oe_ratio", "auc"), absent)
 
-    def add(self, risk: Array) -> None:
-        if self._matters and not self._found:
-            self._p_value = censoring_trend(self._plain.timeline, _twentieths(risk).astype(float))
-            self._matters = self._p_value < SIGNIFICANT
-        if self._matters:
+    def add(self, risk: Array) -> "CensoringCheck":
+        if self.matters and not self._found:
+            band = _twentieths(risk).astype(float)
+            self._p_value = censoring_trend(self._plain.timeline, band, self._strata)
+            self.matters = self._p_value < self._level
+        if self.matters:
             weighted = self._weighted(risk)
             if not self._found and not weighted["auc"].note:
-                self._matters = _differ(_main_figures(self._plain, risk), weighted)
+                self.matters = _differ(_main_figures(self._plain, risk), weighted)
             self._found.append(weighted)
+        return self
 
     def table(self) -> pd.DataFrame:
         """The pooled figures, or no rows if censoring makes no difference."""
         rows = []
-        for name in self._found[0] if self._matters else ():
+        for name in self._found[0] if self.matters else ():
             each = [one[name] for one in self._found]
             values, variances = np.array([(one.value, one.variance) for one in each]).T
             pooled = pool_on_scale(values, variances, METRICS[name].scale)

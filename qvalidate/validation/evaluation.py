@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.cohort.screening.follow_up import cut_at_horizon
-from qvalidate.errors import InputError, NotEstimableError
+from qvalidate.errors import InputError, NotEstimableError, Refusal
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.parallel import thread_map
 from qvalidate.validation import follow_up as follow_up_tables
 from qvalidate.validation import tables
-from qvalidate.validation.censoring_check import CensoringCheck
+from qvalidate.validation.cautions import BIASED_GROUP
+from qvalidate.validation.censoring_check import CensoringCheck, by_risk
 from qvalidate.validation.fitted_time import check_time_scale
 from qvalidate.validation.groups import OVERALL, Group
 from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
@@ -48,7 +49,7 @@ class _GroupOutcome:
 def _group_outcome(follow_up: FollowUp) -> _GroupOutcome:
     try:
         outcome = Outcome(follow_up)
-        require_support(outcome.timeline)
+        require_support(outcome)
     except NotEstimableError as error:
         return _GroupOutcome(follow_up.timeline().events, note=str(error))
     return _GroupOutcome(outcome.timeline.events, outcome, outcome_metrics(outcome))
@@ -61,7 +62,15 @@ def _curve_thresholds(observed_risk: float, thresholds: tuple[float, ...]) -> Ar
 
 
 class Evaluation:
-    def __init__(self, population: Population, horizon: float, thresholds: tuple[float, ...]):
+    """`risk` is given if censoring is to be modelled on it."""
+
+    def __init__(
+        self,
+        population: Population,
+        horizon: float,
+        thresholds: tuple[float, ...],
+        risk: Array | None = None,
+    ):
         self.population, self.horizon = population, horizon
         settings = population.settings
         time, self.cut = population.time, 0
@@ -77,12 +86,14 @@ class Evaluation:
                 self.follow_up, population.covariates, settings.censoring_model
             )
             self.follow_up = replace(self.follow_up, covariates=covariates)
+        elif risk is not None and time is not None:
+            self.follow_up = replace(self.follow_up, covariates=by_risk(self.follow_up, risk))
 
         self.outcomes = self._by_group(
             lambda _, group: _group_outcome(self.follow_up.take(group.rows))
         )
         if (overall := self.outcomes[0].outcome) is None:
-            advice = "Choose an earlier horizon or fewer censoring covariates."
+            advice = "Choose an earlier horizon, fewer censoring covariates, or bands for them."
             if population.covariates is None:
                 advice = earlier_horizon(self.follow_up.timeline())
             raise NotEstimableError(
@@ -117,6 +128,28 @@ class Evaluation:
         outputs = run(order[:large], self.population.settings.jobs) + run(order[large:], 1)
         return [outputs[rank] for rank in np.argsort(order)]
 
+    def _check_censoring(self, model: str, risk: Array) -> None:
+        population = self.population
+        biased = self._censoring[model].add(risk).matters
+        if biased and self.recalibrator and population.settings.censoring_model == "auto":
+            raise Refusal(
+                f"Who is censored depends on the risk from {model}, which would bias its "
+                "recalibration.",
+                {
+                    "To allow for that": "--censoring-model risk",
+                    "To recalibrate all the same": "--censoring-model strata",
+                },
+            )
+        if self._measures:
+            return
+        for group, known in zip(population.groups[1:], self.outcomes[1:], strict=True):
+            own, tests = self.follow_up.take(group.rows), len(population.groups)
+            if (
+                known.outcome
+                and CensoringCheck(own, known.outcome, tests).add(risk[group.rows]).matters
+            ):
+                population.withhold_verdict(group.attribute, group.label, *BIASED_GROUP)
+
     def add(self, table: pd.DataFrame) -> None:
         """Measure every group in one completed data set."""
         risks, apparent, ranked_as = {}, {}, {}
@@ -137,7 +170,7 @@ class Evaluation:
                     f"{source.name} gives no risk for {undefined:,} eligible people, as a term "
                     "is undefined for them. Give that input a range in the equation file."
                 )
-            self._censoring[source.name].add(risk)
+            self._check_censoring(source.name, risk)
             if self.recalibrator:
                 name, refit = f"{source.name}_recalibrated", self.recalibrator.refit(risk)
                 self._lines[source.name].append(refit.lines)

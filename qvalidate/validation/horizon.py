@@ -6,6 +6,7 @@ from qvalidate.errors import InputError, NotEstimableError, Refusal, hint
 from qvalidate.estimators import incidence
 from qvalidate.estimators.censoring import inverse_survival
 from qvalidate.estimators.estimate import Array
+from qvalidate.estimators.outcome import Outcome, effective_size
 from qvalidate.estimators.timeline import CENSORED, TIME_DECIMALS, Timeline, tail_sums
 
 # A horizon this many times the whole follow-up is more likely in another unit.
@@ -32,20 +33,30 @@ def check_reach(time: Array, event: Array, horizon: float, column: str, unit_sta
         )
 
 
-def _is_thin(timeline: Timeline, steps: Array) -> Array:
-    """Whether too few would stand for too many, at a horizon just before each of these steps.
-
-    In simulation, intervals fall short of their coverage beyond these limits.
-    """
-    followed = tail_sums(np.bincount(timeline.step, minlength=timeline.steps))[steps]
-    stands_for = np.maximum.accumulate(inverse_survival(timeline.counts))[steps]
-    risk = np.append(0, incidence.aalen_johansen(timeline.counts)[0])[steps]
-    return (stands_for > 5) & ((followed < 20) | (followed * risk < 5))
+def _is_thin(followed: Array | float, stands_for: Array | float, risk: Array | float) -> Array:
+    """In simulation, intervals fall short of their coverage beyond these limits."""
+    return np.greater(stands_for, 5) & (np.less(followed, 20) | np.less(followed * risk, 5))
 
 
-def require_support(timeline: Timeline) -> None:
+def _is_thin_before(timeline: Timeline, steps: Array) -> Array:
+    """Whether too few would stand for too many, at a horizon just before each of these steps."""
+    followed = tail_sums(np.bincount(timeline.step, minlength=timeline.steps))
+    stands_for = np.maximum.accumulate(inverse_survival(timeline.counts))
+    risk = np.append(0, incidence.aalen_johansen(timeline.counts)[0])
+    return _is_thin(followed[steps], stands_for[steps], risk[steps])
+
+
+def require_support(outcome: Outcome) -> None:
     """Raise NotEstimableError where follow-up to the horizon is thin."""
-    if _is_thin(timeline, np.array(timeline.steps - 1)):
+    timeline = outcome.timeline
+    thin = _is_thin_before(timeline, np.array(timeline.steps - 1))
+    if not outcome.marginal and timeline.followed.any():
+        # Covariates can put most of the weight on a few of those followed.
+        weights = outcome.censoring.weight[timeline.followed]
+        followed = effective_size(weights)
+        people = weights.sum() * effective_size(timeline.weighted(np.ones(timeline.n)))
+        thin |= _is_thin(followed, people / followed, outcome.observed[0])
+    if thin:
         raise NotEstimableError(THIN)
 
 
@@ -57,7 +68,7 @@ def earlier_horizon(timeline: Timeline) -> str:
     horizons = horizons[horizons <= end]
     steps = np.searchsorted(timeline.times, horizons)
     reached = np.maximum.reduce(timeline.step) >= steps
-    supported = horizons[reached & ~_is_thin(timeline, steps)]
+    supported = horizons[reached & ~_is_thin_before(timeline, steps)]
     if not len(supported):
         return "Follow-up supports no horizon."
     return (

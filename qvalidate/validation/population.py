@@ -15,7 +15,7 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, best_guesses, impute_in_turn
 from qvalidate.limits import MAX_AUTO_IMPUTATIONS
 from qvalidate.validation import baseline, monte_carlo
-from qvalidate.validation.cautions import Caution
+from qvalidate.validation.cautions import IS_REFERENCE, Caution
 from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import MISSING, OVERALL, Group, split
 from qvalidate.validation.inputs import Inputs
@@ -87,7 +87,7 @@ class Population:
             event=self.event,
             attributes=pd.DataFrame(attributes, index=self.table.index),
             weights=self.weights,
-            risk=self._risk,
+            risk=self.mean_risk,
         ):
             for at in range(len(self.imputations or ()), len(imputations)):
                 yield self._with_filled(imputations[at], list(imputations.methods))
@@ -123,10 +123,10 @@ class Population:
             **model,
         )
 
-    def _risk(self, table: pd.DataFrame) -> Array:
+    def mean_risk(self, table: pd.DataFrame, columns_too: bool = False) -> Array:
         """The geometric mean of the models' risks, which has the curves of them all."""
         risks = []
-        for source in (one for one in self.sources if one.kind != "column"):
+        for source in (one for one in self.sources if columns_too or one.kind != "column"):
             # A fitted model may refuse made-up people. If it refuses real ones, validation says so.
             with suppress(InputError):
                 risks.append(source.predict(table, source.horizons[-1]))
@@ -147,16 +147,25 @@ class Population:
         for attribute in (self.attributes[name] for name in self.settings.by):
             for label, predictor in unobserved_predictors(attribute, predictors):
                 reason = f"'{predictor}' was next to never observed in this group"
-                self.unjudged.setdefault((attribute.name, label), reason)
-                # That those with no BMI have no BMI is no news.
-                if predictor in attribute.parts and MISSING in label.split(":"):
-                    continue
                 text = (
                     f"'{predictor}' was next to never observed where {attribute.name} is "
-                    f"'{label}'. Its values there were borrowed from other groups, so this "
-                    "group's results may be biased and it gets no verdict on parity."
+                    f"'{label}'. Its values there were borrowed from other groups, which may bias "
+                    "the whole cohort's results too. This group gets no verdict on parity."
                 )
-                self.cautions.append(Caution("unobserved_predictor", text, attribute.name, label))
+                # That those with no BMI have no BMI is no news.
+                is_news = predictor not in attribute.parts or MISSING not in label.split(":")
+                self.withhold_verdict(
+                    attribute.name, label, "unobserved_predictor", reason, text * is_news
+                )
+
+    def withhold_verdict(
+        self, attribute: str, label: str, kind: str, reason: str, text: str
+    ) -> None:
+        """Give a group no verdict on parity. `reason` is its note, and any `text` a caution."""
+        self.unjudged.setdefault((attribute, label), reason)
+        if text:
+            text += IS_REFERENCE * (label == self.attributes[attribute].reference)
+            self.cautions.append(Caution(kind, text, attribute, label))
 
     def baseline(self, source: Source) -> pd.DataFrame:
         """Call this after going through `completed`."""

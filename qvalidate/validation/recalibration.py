@@ -35,7 +35,7 @@ class _Line:
         needed = MIN_EVENTS if free_slope else MIN_EVENTS_FOR_INTERCEPT
         if outcome.timeline.events < needed:
             raise NotEstimableError(f"fewer than {needed} events")
-        require_support(outcome.timeline)
+        require_support(outcome)
         if not outcome.varies:
             raise NotEstimableError("everyone has the same outcome")
         if free_slope and linked.min() == linked.max():

@@ -95,11 +95,12 @@ class Settings(BaseModel):
 
     weights: str | None = None
     censoring_covariate: Names = ()
-    censoring_model: Literal["auto", "strata", "cox"] = "auto"
+    censoring_model: Literal["auto", "strata", "cox", "risk"] = "auto"
     recalibrate: Literal["intercept", "slope"] | None = None
     recalibrate_by: str | None = None
 
     min_count: int = Field(5, ge=0)
+    round_totals: bool = False
     r_check: bool = True
     jobs: int | None = Field(None, ge=1, le=1024)
     notes: Names = ()
@@ -158,6 +159,8 @@ class Settings(BaseModel):
             )
         if self.time and not self.event:
             problems.append("--time needs --event, the column that says how follow-up ended.")
+        if self.censoring_model == "risk" and self.censoring_covariate:
+            problems.append("--censoring-model risk takes the place of --censoring-covariate.")
         if self.competing_time and not self.competing:
             problems.append("--competing-time needs --competing, the flag of that event.")
         if self.recalibrate_by and not self.recalibrate:

@@ -64,7 +64,7 @@ def test_a_validations_horizon_far_past_the_last_time_must_be_confirmed():
     with pytest.raises(qv.InputError, match="--unit t=years"):
         validate(KNOWN, horizon=60)
     assert metric(validate(KNOWN, horizon=60, unit="t=years"), "observed_risk").estimate == 0.5
-    with pytest.raises(qv.InputError, match="earlier horizon"):
+    with pytest.raises(qv.InputError, match="latest horizon"):
         validate(KNOWN.assign(e=[0, 2, 2, 1]))
 
 

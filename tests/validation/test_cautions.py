@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import qvalidate as qv
-from qvalidate.estimators.censoring_trend import censoring_trend
+from qvalidate.estimators.censoring_trend import censoring_trend, relative_hazards
 from qvalidate.estimators.timeline import Timeline
 from tests.known_risks import draw, metric, rows, validate
 
@@ -90,9 +90,44 @@ def test_censoring_that_depends_on_risk_is_found_and_allowed_for(effect):
     assert abs(metric(result, "oe_ratio").estimate - 1) > 0.06
     assert "no clear over- or under-prediction" in result.summary()
     assert "These figures allow for censoring" in result._repr_html_()
-    assert not kinds(
-        validate(censored_at(whole.assign(high=whole.x > 0), leaves), censoring_covariate="high")
-    )
+    assert "too extreme" not in result._repr_html_()
+
+    seen = censored_at(whole, leaves)
+    assert kinds(validate(seen, censoring_covariate="g")) == ["informative_censoring"]
+    mended = validate(seen, censoring_model="risk", recalibrate="intercept")
+    assert kinds(mended) == []
+    assert metric(mended, "oe_ratio", model="p").estimate == approx(1, abs=0.04)
+    assert mended.recalibration.intercept.item() == approx(0, abs=0.05)
+    with pytest.raises(qv.InputError, match="--censoring-model risk"):
+        validate(seen, recalibrate="intercept")
+
+
+def test_a_group_whose_own_censoring_depends_on_risk_gets_no_verdict():
+    whole = draw(12_000, 3, censoring=0)
+    leaves = np.random.default_rng(0).exponential(8 * np.exp(-1.3 * whole.x))
+    result = validate(censored_at(whole, np.where(whole.g == "c", leaves, 9)), by="g")
+    verdicts = result.parity.query("metric == 'oe_ratio'").set_index("group").verdict
+    assert verdicts.notna().to_dict() == {"b": True, "c": False}
+    assert ["informative_censoring", "c"] in result.cautions[["kind", "group"]].values.tolist()
+
+
+def test_the_cox_coefficient_of_censoring():
+    from statsmodels.duration.hazard_regression import PHReg
+
+    frame = draw(500, 5)
+    fit = PHReg(frame.t, frame[["x"]], (frame.e == 0) & (frame.t < 5)).fit()
+    timeline = Timeline(frame.t.to_numpy(), frame.e.to_numpy(), 5)
+    found = np.log(relative_hazards(timeline, frame.x.to_numpy()))
+    assert np.polyfit(frame.x, found, 1)[0] == approx(fit.params[0], abs=1e-5)
+
+
+@pytest.mark.needs("lifelines")
+def test_weights_that_rest_on_a_few_people_are_thin():
+    whole = draw(4000, 6, censoring=0)
+    leaves = np.random.default_rng(0).exponential(1 / (0.07 * np.exp(whole.x)))
+    leaves[whole.p.where(whole.t > 5).idxmax()] = 9
+    with pytest.raises(qv.NotEstimableError, match="too few people are followed"):
+        validate(censored_at(whole, leaves), censoring_covariate="p")
 
 
 def test_sound_cohorts_have_no_caution():
