@@ -146,7 +146,7 @@ def test_an_edited_result_is_kept(tmp_path):
 
 
 def test_a_result_of_the_first_release_is_replaced(tmp_path):
-    shutil.copytree(Path(__file__).parent / "report/saved_format_1", tmp_path / "out")
+    shutil.copytree(Path(__file__).parent / "stored/cc69ff7/exact", tmp_path / "out")
     write_folder(tmp_path / "out", "new")
     assert {path.name for path in (tmp_path / "out").iterdir()} == {".qvalidate-files", "new.txt"}
 

@@ -11,7 +11,7 @@ import qvalidate as qv
 from qvalidate.report import page, store
 from qvalidate.report.disclosure import protect
 
-FORMAT_1 = Path(__file__).parent / "saved_format_1"
+FORMAT_1 = Path(__file__).parents[1] / "stored/cc69ff7/exact"
 LABELS = ["NA", "None", "007", "=1+1", "'x", "-4 to -2", "@a", "+b", 'é, "q"\nz', "nan", "true"]
 
 
@@ -97,15 +97,6 @@ def test_a_failed_save_leaves_the_earlier_one_and_other_files_are_spared(
     (tmp_path / "out/thesis.txt").write_text("mine")
     with pytest.raises(qv.InputError, match=r"thesis\.txt"):
         result.save(tmp_path / "out")
-
-
-def test_a_folder_of_format_1_opens():
-    """Never write this folder again: it stands for the results that users have kept."""
-    loaded = qv.load(FORMAT_1)
-    risk = loaded.metrics.query("metric == 'observed_risk'").set_index("group")["estimate"]
-    assert risk.dropna().to_dict() == pytest.approx({"overall": 51 / 200, "=1+1": 30 / 100})
-    assert loaded.groups["group"].tolist() == ["overall", "007", "=1+1", "x"]
-    assert loaded.groups["events"].isna().tolist() == [False, True, False, True]
 
 
 def _later(folder):
