@@ -38,12 +38,16 @@ def hint(option: str, value: object) -> str:
     return f"--{option} {shlex.quote(str(value))}"
 
 
+def combined(problems: Sequence[str]) -> InputError:
+    """One error that lists every problem."""
+    heading = [f"{len(problems)} problems:"] if len(problems) > 1 else []
+    return InputError(_BULLET.join([*heading, *problems]))
+
+
 def raise_problems(problems: Sequence[str]) -> None:
     """Raise one error that lists every problem, if there is any."""
-    if len(problems) == 1:
-        raise InputError(problems[0])
     if problems:
-        raise InputError(_BULLET.join([f"{len(problems)} problems:", *problems]))
+        raise combined(problems)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ LAYERS = [
     "data_dictionary",
     "r",
     "errors",
+    "checks",
     "limits",
     "scratch",
     "output",

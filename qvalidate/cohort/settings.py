@@ -4,13 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from qvalidate.checks import as_list
 from qvalidate.errors import InputError
 
 Pairs = Mapping[Any, Any] | Sequence[str] | str | None
-
-
-def _texts(given: Sequence[str] | str | None) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given or []
 
 
 def as_pairs(given: Pairs, option: str) -> dict[Any, Any]:
@@ -18,7 +15,7 @@ def as_pairs(given: Pairs, option: str) -> dict[Any, Any]:
     if isinstance(given, Mapping):
         return dict(given)
     pairs: dict[str, str] = {}
-    for text in _texts(given):
+    for text in as_list(given):
         name, equals, value = (part.strip() for part in str(text).partition("="))
         if not name or not equals:
             raise InputError(f"{option} takes NAME=VALUE; got '{text}'.")
@@ -33,7 +30,7 @@ def as_recodes(given: Pairs) -> dict[str, dict[Any, Any]]:
         entries = list(given.items())
     else:
         entries = []
-        for text in _texts(given):
+        for text in as_list(given):
             name, colon, changes = str(text).partition(":")
             if not colon or "=" not in changes:
                 raise InputError(f"--recode takes NAME:OLD=NEW,OLD=NEW; got '{text}'.")

@@ -10,14 +10,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
+from qvalidate.checks import check_format_version, parse
 from qvalidate.cohort import Column, dictionary
 from qvalidate.cohort.labels import label_of, spelling_key
 from qvalidate.equations.equation import Equation
 from qvalidate.equations.evaluate import LinearPredictor
 from qvalidate.equations.schema import FORMAT_VERSION, EquationFile, Formula, Input
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.errors import InputError, collecting, raise_problems, suggestion
 from qvalidate.output import StrPath
 
 BUILT_IN = ("qrisk3", "qdiabetes", "qdiabetes_a", "qdiabetes_b", "qdiabetes_c", "qstroke")
@@ -139,19 +138,12 @@ def _parse(content: bytes, origin: StrPath, **overrides: str) -> Equation:
         raise InputError(f"{origin} is not a valid JSON equation file: {error}.") from None
     if not isinstance(data, dict):
         raise InputError(f"{origin} must hold one JSON object; see docs/equations.md.")
-    version = data.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{origin} has format_version {version}, and this qvalidate reads version "
-            f"{FORMAT_VERSION}. Upgrade qvalidate."
-        )
-    try:
-        file = EquationFile.model_validate(data | overrides)
-    except ValidationError as error:
-        problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()]
-    else:
+    check_format_version(origin, data.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+    problems: list[str] = []
+    with collecting(problems):
+        file = parse(EquationFile, data | overrides, "key")
         columns = {name: _column(name, given) for name, given in file.inputs.items()}
-        problems = list(_problems(file, columns)) or list(_unused_inputs(file, columns))
+        problems += list(_problems(file, columns)) or _unused_inputs(file, columns)
     raise_problems([f"{origin}: {problem}" for problem in dict.fromkeys(problems)])
     return Equation(file, columns)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from qvalidate.checks import as_list
 from qvalidate.cohort import Column, as_frame, select_columns
 from qvalidate.cohort.settings import Pairs
 from qvalidate.equations.equation import Equation
@@ -18,8 +19,7 @@ Model = StrPath | Equation
 
 def load_equations(models: Model | Iterable[Model]) -> list[Equation]:
     """Load one model or several, which must have different names."""
-    is_one = isinstance(models, str | PathLike) or not isinstance(models, Iterable)
-    equations = [load_equation(model) for model in ([models] if is_one else models)]  # type: ignore
+    equations = [load_equation(model) for model in as_list(models)]
     names = [equation.name for equation in equations]
     if not names:
         raise InputError("Give at least one model.")

@@ -5,13 +5,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from qvalidate import limits
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.checks import check_format_version, parse
+from qvalidate.errors import InputError, collecting, combined, suggestion
 from qvalidate.output import expanded
 from qvalidate.ukb.options import DeriveOptions
-from qvalidate.validation.settings import Names, Settings, explain
+from qvalidate.validation.settings import Names, Settings
 
 FORMAT_VERSION = 1
 
@@ -37,10 +38,8 @@ class Layer(BaseModel):
         known = [*cls.model_fields, *sorted(cls.allowed)]
         found = [_unknown_key(key, known) for key in table if key not in known]
         layer = None
-        try:
-            layer = cls.model_validate(table)
-        except ValidationError as error:
-            found += explain(error, known)
+        with collecting(found):
+            layer = parse(cls, table)
         problems += [f"{where}{problem}" for problem in found]
         return layer
 
@@ -121,12 +120,7 @@ def _parse(path: Path) -> dict[str, Any]:
 def read_study_file(path: Path, problems: list[str]) -> tuple[Top, dict, dict]:
     """The top of the file, its cohorts and its analyses. Unknown keys are added to `problems`."""
     data = _parse(path)
-    version = data.setdefault("format_version", FORMAT_VERSION)
-    if str(version) != str(FORMAT_VERSION):
-        raise InputError(
-            f"{path} has format_version {version!r}, and this qvalidate reads version "
-            f"{FORMAT_VERSION}. Correct it, or upgrade qvalidate."
-        )
+    check_format_version(path, data.setdefault("format_version", FORMAT_VERSION), FORMAT_VERSION)
     for key in ("cohorts", "analyses"):
         tables = data.get(key, {})
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
@@ -141,8 +135,7 @@ def read_study_file(path: Path, problems: list[str]) -> tuple[Top, dict, dict]:
     if not cohorts:
         problems.append('The study has no cohort. Add [cohorts.NAME] with file = "cohort.csv".')
     if top is None or None in [*cohorts.values(), *analyses.values()]:
-        raise_problems(problems)
-    assert top is not None
+        raise combined(problems)
     return top, cohorts, analyses
 
 

@@ -1,19 +1,17 @@
 """One job: where its people come from, and its options, checked against the files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
+from qvalidate.checks import parse
 from qvalidate.cohort.read import read_header
 from qvalidate.cohort.select import NO_ROWS
 from qvalidate.equations.load import BUILT_IN
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.errors import InputError, collecting, raise_problems, suggestion
 from qvalidate.imputation import check_settings
 from qvalidate.study.file import Choices, Cohort, resolve
 from qvalidate.ukb.attributes import COLUMNS
@@ -22,7 +20,7 @@ from qvalidate.ukb.derivation import export_files
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.tables import load_tables
 from qvalidate.validation.inputs import read_inputs
-from qvalidate.validation.settings import Settings, explain
+from qvalidate.validation.settings import Settings
 from qvalidate.validation.sources import Source, load_sources
 
 TABLE_OPTIONS = ("fields", "codings", "codelists")
@@ -69,16 +67,6 @@ def _option_files(options: DeriveOptions) -> list[Path]:
     return [*options.withdrawn, *filter(None, (getattr(options, n) for n in TABLE_OPTIONS))]
 
 
-@contextmanager
-def collecting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        problems += error.problems
-    except ValidationError as error:
-        problems += explain(error, ())
-
-
 def _existing(paths: list[Path]) -> tuple[Path, ...]:
     raise_problems([f"There is no file {path}." for path in paths if not path.is_file()])
     return tuple(paths)
@@ -121,7 +109,7 @@ class JobChecker:
                 paths[name] = resolve(value, self.folder)
             elif isinstance(value, list):
                 paths[name] = [resolve(str(text), self.folder) for text in value]
-        chosen = DeriveOptions(**given | paths)
+        chosen = parse(DeriveOptions, given | paths)
         _existing(_option_files(chosen))
         self.check_code_lists(chosen)
         return chosen
@@ -176,12 +164,14 @@ class JobChecker:
         origin = self.origin(cohort, options, problems)
         choices, settings, models = None, None, []
         with collecting(problems):
-            choices = Choices.model_validate(options)
+            choices = parse(Choices, options)
         for text in choices.model if choices else ():
             with collecting(problems):
                 models.append(self.model(text))
         with collecting(problems):
-            settings = Settings(**{k: v for k, v in options.items() if k in Settings.model_fields})
+            settings = parse(
+                Settings, {k: v for k, v in options.items() if k in Settings.model_fields}
+            )
             check_settings(
                 settings.least_imputations, settings.iterations, 0, settings.imputer, None
             )

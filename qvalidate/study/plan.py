@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from qvalidate import limits
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.checks import as_list
+from qvalidate.errors import InputError, collecting, raise_problems, suggestion
 from qvalidate.output import StrPath, expanded
 from qvalidate.study.file import Analysis, Layer, read_study_file, resolve
-from qvalidate.study.job import TABLE_OPTIONS, Job, JobChecker, collecting
+from qvalidate.study.job import TABLE_OPTIONS, Job, JobChecker
 from qvalidate.study.names import folder_names
 
 MAIN = "main"
@@ -26,12 +27,8 @@ class Study:
     jobs: tuple[Job, ...]
 
 
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _attributes(by: Any) -> set[str]:
-    return {part for name in map(str, _items(by)) for part in (name, *name.split(":"))}
+    return {part for name in map(str, as_list(by)) for part in (name, *name.split(":"))}
 
 
 def _forget(options: dict[str, Any], attributes: set[str]) -> None:
@@ -40,7 +37,7 @@ def _forget(options: dict[str, Any], attributes: set[str]) -> None:
         if isinstance(options.get(key), dict):
             options[key] = {name: v for name, v in options[key].items() if name not in attributes}
     if isinstance(wanted := options.get("subgroup_reports"), str | list):
-        options["subgroup_reports"] = [n for n in _items(wanted) if str(n) not in attributes]
+        options["subgroup_reports"] = [n for n in as_list(wanted) if str(n) not in attributes]
 
 
 def _merged(*layers: Layer) -> dict[str, Any]:
@@ -51,7 +48,7 @@ def _merged(*layers: Layer) -> dict[str, Any]:
             _forget(options, _attributes(options.get("by", [])) - _attributes(layer.options["by"]))
         for key, value in layer.options.items():
             if key in _ADDED_UP:
-                value = [*options.get(key, []), *_items(value)]
+                value = [*options.get(key, []), *as_list(value)]
             elif isinstance(value, dict) and isinstance(options.get(key), dict):
                 value = options[key] | value
             options[key] = value
@@ -72,7 +69,7 @@ def _describe(analysis: Analysis) -> str:
     for key, value in analysis.options.items():
         if key in ("model", "withdrawn", *TABLE_OPTIONS):
             # A file's folder could name a user or a project.
-            value = [str(text).replace("\\", "/").rpartition("/")[2] for text in _items(value)]
+            value = [str(text).replace("\\", "/").rpartition("/")[2] for text in as_list(value)]
         changes.append(f"{key} = {_written(value)}")
     listed = "; ".join(changes)
     if analysis.description and listed:

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qvalidate.checks import as_list
 from qvalidate.cohort.write import separator_for
 from qvalidate.errors import InputError
 from qvalidate.output import StrPath, expanded
@@ -93,7 +93,7 @@ def derive_with_summary(exports: StrPath | Iterable[StrPath], **options: Any) ->
 def export_files(exports: StrPath | Iterable[StrPath]) -> list[Path]:
     """The files named. A folder stands for the CSV and TSV files in it."""
     paths: list[Path] = []
-    for path in map(expanded, [exports] if isinstance(exports, str | PathLike) else exports):
+    for path in map(expanded, as_list(exports)):
         inside = (file for file in path.glob("[!.]*") if separator_for(file))
         paths += sorted(inside) or [path]
     if not paths:

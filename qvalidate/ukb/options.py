@@ -4,9 +4,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 
-from qvalidate.errors import InputError, suggestion
+from qvalidate.checks import as_list, parse
 
 DAYS_PER_YEAR = 365.25
 FASTING_HOURS = 8
@@ -37,9 +37,7 @@ class DeriveOptions(BaseModel):
     @field_validator("withdrawn", "optional_codes", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        if value is None:
-            return ()
-        return (value,) if isinstance(value, str | Path) else value
+        return as_list(value)
 
     @field_validator("censor_england", "censor_scotland", "censor_wales")
     @classmethod
@@ -69,15 +67,4 @@ class DeriveOptions(BaseModel):
 
 def check_options(options: dict[str, Any]) -> DeriveOptions:
     """Build the options, or raise one error that lists what is wrong with them."""
-    try:
-        return DeriveOptions(**options)
-    except ValidationError as error:
-        raise InputError(" ".join(map(_describe, error.errors()))) from None
-
-
-def _describe(problem: Any) -> str:
-    name = str(problem["loc"][0])
-    if problem["type"] == "extra_forbidden":
-        return f"There is no option '{name}'.{suggestion(name, DeriveOptions.model_fields)}"
-    cause = problem["msg"].removeprefix("Value error, ")
-    return f"{name} cannot be {problem['input']!r}: {cause}."
+    return parse(DeriveOptions, options)

@@ -1,7 +1,7 @@
 """A validation's options, checked once for keywords, commands and study files alike."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
@@ -11,23 +11,17 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
 from qvalidate import limits
+from qvalidate.checks import as_list, parse
 from qvalidate.cohort.labels import label_of
 from qvalidate.cohort.settings import as_pairs, as_recodes
 from qvalidate.cohort.units import years_in
-from qvalidate.errors import InputError, raise_problems, suggestion
+from qvalidate.errors import raise_problems, suggestion
 from qvalidate.estimators.api import check_threshold
-
-
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -50,7 +44,7 @@ def _imputations(given: Any) -> Any:
     return count
 
 
-_Listed, _Distinct = BeforeValidator(_listed), AfterValidator(_distinct)
+_Listed, _Distinct = BeforeValidator(as_list), AfterValidator(_distinct)
 Names = Annotated[tuple[str, ...], _Listed, _Distinct]
 Threshold = Annotated[float, AfterValidator(check_threshold)]
 Years = Annotated[float, Field(gt=0, le=limits.MAX_YEARS), BeforeValidator(_in_years)]
@@ -129,14 +123,14 @@ class Settings(BaseModel):
     @classmethod
     def _derivation(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
-            given = dict(text.rpartition("=")[::2] for text in _listed(given))
+            given = dict(text.rpartition("=")[::2] for text in as_list(given))
         return {name: str(figure) for name, figure in given.items()}
 
     @field_validator("band", mode="before")
     @classmethod
     def _bands(cls, given: Any) -> Any:
         pairs = as_pairs(given, "--band").items()
-        return {k: cuts.split(",") if isinstance(cuts, str) else _listed(cuts) for k, cuts in pairs}
+        return {k: cuts.split(",") if isinstance(cuts, str) else as_list(cuts) for k, cuts in pairs}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -175,32 +169,7 @@ class Settings(BaseModel):
         return self
 
 
-def explain(error: ValidationError, known: Iterable[str]) -> list[str]:
-    """One plain sentence for each of pydantic's complaints."""
-    problems = []
-    for detail in error.errors():
-        names = [str(part) for part in detail["loc"] if not isinstance(part, int)]
-        cause = detail.get("ctx", {}).get("error")
-        if isinstance(cause, InputError):
-            problems += cause.problems
-        elif detail["type"] == "extra_forbidden":
-            problems.append(
-                f"There is no option '{'.'.join(names)}'.{suggestion(names[-1], known)}"
-            )
-        else:
-            # Only a single value is quoted, since anything larger could be people's data.
-            plain = isinstance(detail["input"], str | int | float)
-            got = f"; got {detail['input']!r}" if plain else ""
-            problems.append(f"{'.'.join(names)}: {detail['msg']}{got}.")
-    return problems
-
-
 def parse_settings(options: Mapping[str, Any]) -> Settings:
     """Check keywords, of which None means the default."""
     given = {k: v for k, v in options.items() if v is not None or k not in Settings.model_fields}
-    try:
-        return Settings(**given)
-    except ValidationError as error:
-        problems = explain(error, Settings.model_fields)
-    raise_problems(problems)
-    raise AssertionError("pydantic gave no reason")
+    return parse(Settings, given)

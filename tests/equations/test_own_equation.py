@@ -86,7 +86,7 @@ def test_a_known_input_in_another_unit_is_neither_refused_nor_converted(content,
     ("where", "value", "message"),
     [
         ("format_version", 2, "Upgrade qvalidate"),
-        ("treshold", 0.1, "treshold: Extra inputs"),
+        ("treshold", 0.1, "no key 'treshold'. Did you mean 'default_threshold'"),
         ("default_threshold", 10, "default_threshold: Input should be less than 1"),
         ("required", ["bmi"], "'bmi' is not among the inputs"),
         ("exclusions", ["frail"], "both an input and an outcome or exclusion"),

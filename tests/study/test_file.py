@@ -93,7 +93,7 @@ def test_every_problem_is_reported_at_once_and_nothing_is_written(command, tmp_p
 
 
 FAULTS = {
-    "later format": ("format_version = 2\nnovelty = 1", "upgrade qvalidate"),
+    "later format": ("format_version = 2\nnovelty = 1", "Upgrade qvalidate"),
     "no cohort": (TOP, "has no cohort"),
     "singular heading": (TOP + "[cohort.a]\nsynthetic = 100", "Did you mean 'cohorts'"),
     "unnamed cohort": (TOP + "[[cohorts]]\nsynthetic = 100", r"\[cohorts.NAME\]"),

@@ -56,7 +56,7 @@ def test_first_occurrences_are_off_by_default(derive):
 
 
 def test_bad_options_are_one_error_before_any_reading():
-    with pytest.raises(InputError, match=r"statins cannot be 'some'.*Did you mean 'procedures'"):
+    with pytest.raises(InputError, match=r"(?s)statins: .* got 'some'.*Did you mean 'procedures'"):
         ukb.derive("absent.csv", statins="some", procedure="all")
     with pytest.raises(InputError, match="Did you mean 'ckd'"):
         ukb.derive("absent.csv", optional_codes=["ckds"])
