@@ -18,6 +18,10 @@ def as_list(given: Any) -> list[Any]:
     return [] if given is None else [given]
 
 
+def distinct(values: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(values))
+
+
 def check_format_version(source: object, version: object, latest: int) -> None:
     """Refuse a stored file or folder whose format is not one from 1 to `latest`."""
     if not any(version in (known, str(known)) for known in range(1, latest + 1)):
@@ -36,7 +40,7 @@ def parse(model: type[Model], data: Mapping[str, Any], noun: str = "option") -> 
     except ValidationError as error:
         known = model.model_fields
         problems = [line for one in error.errors() for line in _sentences(one, known, noun)]
-    raise combined(list(dict.fromkeys(problems)))
+    raise combined(distinct(problems))
 
 
 def _sentences(complaint: Mapping[str, Any], known: Iterable[str], noun: str) -> Iterator[str]:

@@ -11,6 +11,8 @@ LAYERS = [
     "r",
     "errors",
     "checks",
+    "keywords",
+    "options",
     "limits",
     "scratch",
     "output",
@@ -55,5 +57,12 @@ def test_no_layer_imports_a_later_one_and_only_the_bridge_imports_rpy2():
 
 
 def test_help_loads_no_numerical_library():
-    code = "import sys, qvalidate.cli; print({'numpy', 'pandas', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    # typer itself may load pydantic, once it parses a command's arguments.
+    code = """
+import sys, qvalidate.cli
+assert 'pydantic' not in sys.modules
+for command in ([], ['validate'], ['ukb', 'derive']):
+    qvalidate.cli.app([*command, '--help'], standalone_mode=False)
+assert not {'numpy', 'pandas'} & set(sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).count("Usage:") == 3

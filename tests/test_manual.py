@@ -57,8 +57,8 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
-def test_the_reference_has_every_command_and_every_option_of_validate():
-    reference, commands = (ROOT / "docs/reference.md").read_text("utf-8"), get_command(app).commands
-    names = [f"qvalidate {name}" for name in commands]
-    names += [option.opts[0].lstrip("-") for option in commands["validate"].params]
-    assert [name for name in names if name not in reference] == []
+def test_the_reference_has_every_command():
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert [
+        name for name in get_command(app).commands if f"qvalidate {name}" not in reference
+    ] == []

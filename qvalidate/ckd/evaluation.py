@@ -24,7 +24,7 @@ from qvalidate.validation.groups import OVERALL, Group, split
 from qvalidate.validation.inputs import read_inputs
 from qvalidate.validation.record import describe_input
 from qvalidate.validation.result import assemble
-from qvalidate.validation.settings import parse_settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import load_sources
 
 SYNTHETIC = "These are synthetic people. The figures show the software at work and nothing else."
@@ -110,7 +110,7 @@ study_keywords = hints.refuses_unknown_keywords([field.name for field in fields(
 
 def subgroups(frame: pd.DataFrame, options: Options) -> list[Group]:
     """Everyone, then each subgroup. Called before any fitting, it also checks the options."""
-    settings = parse_settings(options.audit() | {"risk": _PLACEHOLDER, "event": _EVENT})
+    settings = ValidateOptions(**options.audit() | {"risk": _PLACEHOLDER, "event": _EVENT})
     # The core would offer --assume for an absent column, which the studies lack.
     findable = {*map(header_key, frame.columns), *dictionary()}
     named = (name for by in as_list(options.by) if by not in frame for name in by.split(":"))

@@ -13,6 +13,7 @@ from qvalidate import __version__
 from qvalidate.cli import ckd, ukb
 from qvalidate.cli.demo import demo
 from qvalidate.cli.doctor import doctor
+from qvalidate.cli.options import GroupedCommand
 from qvalidate.cli.recalibrate import recalibrate
 from qvalidate.cli.score import score
 from qvalidate.cli.simulate import simulate
@@ -27,18 +28,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo)
-app.command()(score)
-app.command()(validate)
-app.command()(recalibrate)
-app.command()(init)
-app.command()(run)
-app.command()(simulate)
-app.command()(doctor)
+for _function in (demo, score, validate, recalibrate, init, run, simulate, doctor):
+    app.command()(_function)
 app.add_typer(ukb.app, name="ukb")
 app.add_typer(ckd.app, name="ckd")
 for _group in (app, ukb.app, ckd.app):
     for _command in _group.registered_commands:
+        _command.cls = GroupedCommand
         # A list of commands wraps a summary that is given, and cuts short one that is not.
         _command.short_help = (_command.callback.__doc__ or "").partition("\n\n")[0]
 

@@ -4,8 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from qvalidate.cli.options import option
 from qvalidate.cli.progress import show_progress
 from qvalidate.limits import MAX_SIMULATED, check_count
 from qvalidate.output import check_folder
@@ -13,15 +12,9 @@ from qvalidate.scratch import scratch_folder
 
 
 def demo(
-    n: Annotated[
-        int, typer.Option(metavar="N", help="The number of people. UK Biobank has 500,000.")
-    ] = 20_000,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The report's folder.")] = Path(
-        "qvalidate-demo"
-    ),
-    seed: Annotated[
-        int, typer.Option(metavar="N", help="The same seed gives the same report.")
-    ] = 1,
+    n: Annotated[int, option("N", "The number of people. UK Biobank has 500,000.")] = 20_000,
+    out: Annotated[Path, option("DIR", "The report's folder.")] = Path("qvalidate-demo"),
+    seed: Annotated[int, option("N", "The same seed gives the same report.")] = 1,
 ) -> None:
     """Run the whole study on a synthetic UK Biobank export: derive, impute, validate, report."""
     from qvalidate import report, simulate, ukb, validate

@@ -1,35 +1,22 @@
 """`qvalidate recalibrate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
-
-from qvalidate.cli import options
-from qvalidate.cli.options import Cohort, option
+from qvalidate.cli.options import Cohort, OutTable, offers, option
 from qvalidate.cli.progress import show_progress
 from qvalidate.errors import InputError
 from qvalidate.output import expanded
+from qvalidate.validation.settings import RecalibrateOptions
 
 
+@offers(RecalibrateOptions)
 def recalibrate(
     cohort: Cohort,
     result: Annotated[Path, option("DIR", "A folder written by validate --recalibrate.")],
     risk: Annotated[str, option("COL", "The column of risks to recalibrate.")],
-    out: options.OutTable,
-    model: Annotated[str | None, option("NAME", "Which model's, if it has several.")] = None,
-    horizon: Annotated[float | None, option("YEARS", "Which horizon's, if it has several.")] = None,
-    allow_new_groups: Annotated[
-        bool,
-        typer.Option("--allow-new-groups", help="Give the overall line to groups it never saw."),
-    ] = False,
-    map: options.Map = None,
-    assume: options.Assume = None,
-    recode: options.Recode = None,
-    unit: options.Unit = None,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    out: OutTable,
+    **options: Any,
 ) -> None:
     """Apply a saved recalibration to new people: their rows, plus COL_recalibrated."""
     from qvalidate import report, validation
@@ -41,19 +28,8 @@ def recalibrate(
         )
     saved = report.load(expanded(result))
     with show_progress():
+        sheet, encoding = options.pop("sheet"), options.pop("encoding")
         table = ExtendedTable(cohort, out, sheet=sheet, encoding=encoding)
-        updated = validation.recalibrate(
-            table.frame,
-            risk,
-            saved,
-            model=model,
-            horizon=horizon,
-            allow_new_groups=allow_new_groups,
-            map=map,
-            assume=assume,
-            recode=recode,
-            unit=unit,
-            where=where,
-        )
+        updated = validation.recalibrate(table.frame, risk, saved, **options)
         table.write(updated.to_frame())
     print(updated.attrs["note"], f"Wrote {out}", sep="\n")

@@ -2,29 +2,23 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from qvalidate.cli import options
+from qvalidate.cli.options import MODELS, Cohort, OutTable, offers, option
 from qvalidate.cli.progress import show_progress
+from qvalidate.cohort.settings import ReadingOptions
 from qvalidate.output import atomic_file, check_file
 
 logger = logging.getLogger(__name__)
 
 
+@offers(ReadingOptions)
 def score(
-    cohort: options.Cohort,
-    model: Annotated[list[str], options.MODELS],
-    out: options.OutTable,
-    horizon: Annotated[
-        float | None, options.option("YEARS", "The horizon of the risk.", 10)
-    ] = None,
-    map: options.Map = None,
-    assume: options.Assume = None,
-    recode: options.Recode = None,
-    unit: options.Unit = None,
-    where: options.Where = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    cohort: Cohort,
+    model: Annotated[list[str], MODELS],
+    out: OutTable,
+    horizon: Annotated[float | None, option("YEARS", "The horizon of the risk.", 10)] = None,
+    **options: Any,
 ) -> None:
     """Write the cohort's rows with each model's risk (column M) and a note on it (M_note)."""
     import pandas as pd
@@ -34,6 +28,7 @@ def score(
     from qvalidate.equations.notes import notes, reasons
     from qvalidate.equations.scoring import load_equations, notices, predictor_columns
 
+    reading = ReadingOptions(**options)
     equations = load_equations(model)
     horizons = [equation.check_horizon(horizon) for equation in equations]
     notice, notice_path = notices(equations), Path(f"{out}.notice.txt")
@@ -42,17 +37,9 @@ def score(
     summary = []
     with show_progress():
         logger.info("Reading %s", cohort.name)
-        table = ExtendedTable(cohort, out, model, sheet=sheet, encoding=encoding)
+        table = ExtendedTable(cohort, out, model, sheet=reading.sheet, encoding=reading.encoding)
         table.check_free(e.name + suffix for e in equations for suffix in ("", "_note"))
-        typed = select_columns(
-            table.frame,
-            predictor_columns(equations),
-            map=map,
-            assume=assume,
-            recode=recode,
-            unit=unit,
-            where=where,
-        )
+        typed = select_columns(table.frame, predictor_columns(equations), **reading.selection)
         chosen = table.frame.index.isin(typed.index)
         typed = typed.reindex(table.frame.index)
 

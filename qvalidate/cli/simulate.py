@@ -3,39 +3,27 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from qvalidate.cli.options import option
 from qvalidate.cli.progress import show_progress
+
+_OUT = (
+    "A .csv or .tsv file (or .gz), or .parquet for the tidy table. A folder for the layouts split, "
+    "records and legacy-records."
+)
+_LAYOUT = (
+    "tidy, or a raw UK Biobank export: exporter, exporter-labels, exporter-titles, "
+    "exporter-titles-labels, dx, legacy, legacy-r, legacy-stata, split, records or legacy-records."
+)
 
 
 def simulate(
-    n: Annotated[int, typer.Option(metavar="N", help="The number of people.")],
-    out: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE",
-            help="A .csv or .tsv file (or .gz), or .parquet for the tidy table. A folder for the "
-            "layouts split, records and legacy-records.",
-        ),
-    ],
-    layout: Annotated[
-        str,
-        typer.Option(
-            metavar="L",
-            help="tidy, or a raw UK Biobank export: exporter, exporter-labels, exporter-titles, "
-            "exporter-titles-labels, dx, legacy, legacy-r, legacy-stata, split, records or "
-            "legacy-records.",
-        ),
-    ] = "tidy",
-    seed: Annotated[
-        int, typer.Option(metavar="N", help="The same seed gives the same people.")
-    ] = 1,
-    over_prediction: Annotated[
-        float | None, typer.Option(metavar="X", help="Predicted over true risk.  [default: 1.25]")
-    ] = None,
+    n: Annotated[int, option("N", "The number of people.")],
+    out: Annotated[Path, option("FILE", _OUT)],
+    layout: Annotated[str, option("L", _LAYOUT)] = "tidy",
+    seed: Annotated[int, option("N", "The same seed gives the same people.")] = 1,
+    over_prediction: Annotated[float | None, option("X", "Predicted over true risk.", 1.25)] = None,
     subgroup_over_prediction: Annotated[
-        float | None,
-        typer.Option(metavar="X", help="The same in the most deprived group.  [default: 2.5]"),
+        float | None, option("X", "The same in the most deprived group.", 2.5)
     ] = None,
 ) -> None:
     """Write a synthetic cohort whose true risks are known."""

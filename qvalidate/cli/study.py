@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from qvalidate.cli.options import option
 from qvalidate.cli.progress import show_progress
 from qvalidate.errors import InputError
 from qvalidate.output import atomic_file, expanded
@@ -26,12 +27,8 @@ def init(
 
 def run(
     study: Annotated[Path, typer.Argument(help="A study file, as from qvalidate init.")],
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Cores to use.  [default: all, up to 8]")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    jobs: Annotated[int | None, option("N", "Cores to use.", "all, up to 8")] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler.")] = None,
 ) -> None:
     """Run every analysis of every cohort in a study file, and compare them. A run can resume."""
     from qvalidate.study import run_study

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from qvalidate.checks import as_list
 from qvalidate.errors import InputError
+from qvalidate.options import Options, option
 
 Pairs = Mapping[Any, Any] | Sequence[str] | str | None
 
@@ -46,3 +48,34 @@ def as_recodes(given: Pairs) -> dict[str, dict[Any, Any]]:
         else:
             recodes.setdefault(name, {}).update(as_pairs(changes, "--recode"))
     return recodes
+
+
+def _pairs(name: str, help: str, metavar: str = "") -> Any:
+    return option({}, help, metavar, before=partial(as_pairs, option=f"--{name}"))
+
+
+class ReadingOptions(Options, heading="Reading the table"):
+    map: dict[str, Any] = _pairs("map", "Read a column by another name: sbp=bp.", "NAME=COLUMN")
+    assume: dict[str, Any] = _pairs("assume", "Everyone's value for an absent column: townsend=0.")
+    recode: dict[str, dict[Any, Any]] = option(
+        {}, "Say what codes mean: sex:1=male,2=female.", "NAME:OLD=NEW,...", before=as_recodes
+    )
+    unit: dict[str, str] = _pairs("unit", "Say a column's unit: hba1c=percent.", "NAME=UNIT")
+    where: tuple[str, ...] = option(
+        (), "Keep people who match, as in 'age >= 40': < <= = != >= > or in.", "'COL OP VALUE'"
+    )
+    sheet: str | None = option(None, "Which sheet of a workbook, or table of RData.", "NAME")
+    encoding: str | None = option(None, "That of a text file: cp1252.", "NAME", shown="UTF-8")
+
+    @property
+    def selection(self) -> dict[str, Any]:
+        """The keywords of `select_columns`."""
+        return {name: getattr(self, name) for name in ("map", "assume", "recode", "unit", "where")}
+
+    def read(self, cohort: Any) -> Any:
+        """Return a table, or a path's file, as pandas."""
+        from qvalidate.cohort.read import as_frame, read_table
+
+        if self.sheet or self.encoding:
+            return read_table(cohort, sheet=self.sheet, encoding=self.encoding)
+        return as_frame(cohort)

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
 from qvalidate.checks import as_list
-from qvalidate.cohort import Column, as_frame, select_columns
-from qvalidate.cohort.settings import Pairs
+from qvalidate.cohort import Column, select_columns
+from qvalidate.cohort.settings import ReadingOptions
 from qvalidate.equations.equation import Equation
 from qvalidate.equations.load import load_equation
 from qvalidate.errors import InputError
+from qvalidate.options import takes
 from qvalidate.output import StrPath
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import ReadingKeywords
 
 Model = StrPath | Equation
 
@@ -51,33 +55,61 @@ def notices(equations: Iterable[Equation]) -> str:
     return "\n".join(dict.fromkeys(equation.notice for equation in equations if equation.notice))
 
 
+@takes(ReadingOptions)
 def score(
     cohort: Any,
     model: Model | Iterable[Model],
     horizon: float | None = None,
-    *,
-    map: Pairs = None,
-    assume: Pairs = None,
-    recode: Pairs = None,
-    unit: Pairs = None,
-    where: str | Sequence[str] | None = None,
+    **options: "Unpack[ReadingKeywords]",
 ) -> Any:
-    """Return each person's predicted risk, from 0 to 1, as a Series on the cohort's index.
+    """Return each person's predicted risk, from 0 to 1.
 
-    `cohort` is a pandas or Polars table, or a path. `model` is a built-in equation's name or the
-    path of an equation file; a list of them gives a DataFrame with a column for each. `horizon` is
-    in years, 10 by default. `map`, `assume`, `recode`, `unit` and `where` are those of `validate`.
+    Columns are taken to have the data dictionary's names, units and levels, unless `map`, `unit`
+    or `recode` says otherwise. Nothing is imputed, and the model's exclusions are not applied.
 
-    The risk is NaN for anyone who lacks a predictor or is outside the equation's range. The
-    result's `attrs["notice"]` holds the notice that has to go with the scores.
+    Parameters
+    ----------
+    cohort : DataFrame or path
+        A pandas or Polars table, or its file, with one row a person.
+    model : str, path or list
+        A built-in equation's name or an equation file, or a list of them.
+    horizon : float, optional
+        In years. Default: 10, or the equation's only horizon.
+
+    Returns
+    -------
+    Series or DataFrame
+        On the cohort's index, with a column for each model of a list. The risk is NaN for anyone
+        who lacks a predictor, is outside the equation's range or does not meet `where`.
+        `attrs["notice"]` holds the notice that has to go with the scores.
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt, a column is absent or unsound, or a model lacks the horizon.
+
+    References
+    ----------
+    Hippisley-Cox J, Coupland C, Brindle P. QRISK3: BMJ 2017;357:j2099. QStroke: BMJ 2013;346:f2573.
+
+    Hippisley-Cox J, Coupland C. QDiabetes-2018: BMJ 2017;359:j5019.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> synthetic = qv.simulate.cohort(200)
+    >>> risks = qv.score(synthetic, ["qrisk3", "qstroke"], where="age >= 50")
+    >>> list(risks.columns), len(risks)
+    (['qrisk3', 'qstroke'], 200)
+    >>> print(risks[synthetic["age"] < 50].count().sum())
+    0
     """
+    reading = ReadingOptions(**options)
     equations = load_equations(model)
     for equation in equations:
         equation.check_horizon(horizon)
-    frame = as_frame(cohort)
-    columns = predictor_columns(equations)
-    reading = {"map": map, "assume": assume, "recode": recode, "unit": unit, "where": where}
-    typed = select_columns(frame, columns, **reading)
+    frame = reading.read(cohort)
+    typed = select_columns(frame, predictor_columns(equations), **reading.selection)
     risks = pd.DataFrame({e.name: e.risk(typed, horizon) for e in equations}, index=typed.index)
     risks = risks.reindex(pd.RangeIndex(len(frame))).set_axis(frame.index)
     result = risks.iloc[:, 0] if isinstance(model, str | PathLike | Equation) else risks

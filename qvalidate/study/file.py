@@ -5,21 +5,31 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+)
 
 from qvalidate import limits
-from qvalidate.checks import check_format_version, parse
+from qvalidate.checks import as_list, check_format_version, distinct, parse
 from qvalidate.errors import InputError, collecting, combined, suggestion
 from qvalidate.output import expanded
 from qvalidate.ukb.options import DeriveOptions
-from qvalidate.validation.settings import Names, Settings
+from qvalidate.validation.settings import ValidateOptions
 
 FORMAT_VERSION = 1
 
 # What a job can be told, at the top of the file, by its cohort or by its analysis.
 OPTIONS = frozenset(
-    {"model", "subgroup_reports", *Settings.model_fields, *DeriveOptions.model_fields} - {"jobs"}
+    {"model", "subgroup_reports", *ValidateOptions.declared, *DeriveOptions.declared}
+    - {"jobs", "sheet"}
 )
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(distinct)]
 _OTHER_WORDS = {"attributes": "by", "subgroups": "by", "sensitivity": "analyses", "path": "file"}
 
 

@@ -11,19 +11,20 @@ from qvalidate.checks import parse
 from qvalidate.cohort.read import read_header
 from qvalidate.cohort.select import NO_ROWS
 from qvalidate.equations.load import BUILT_IN
-from qvalidate.errors import InputError, collecting, raise_problems, suggestion
+from qvalidate.errors import InputError, collecting, combined, raise_problems, suggestion
 from qvalidate.imputation import check_settings
 from qvalidate.study.file import Choices, Cohort, resolve
 from qvalidate.ukb.attributes import COLUMNS
 from qvalidate.ukb.codes import CodeLists
 from qvalidate.ukb.derivation import export_files
-from qvalidate.ukb.options import DeriveOptions
+from qvalidate.ukb.options import FILE_OPTIONS, DeriveOptions
 from qvalidate.ukb.tables import load_tables
 from qvalidate.validation.inputs import read_inputs
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source, load_sources
 
-TABLE_OPTIONS = ("fields", "codings", "codelists")
+# The origin has the encoding, since it is read before the job starts.
+_OF_ANALYSIS = ValidateOptions.declared.keys() - {"encoding"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Origin:
 
     @property
     def inputs(self) -> list[Path]:
-        return [*self.files, *(_option_files(self.derive) if self.derive else [])]
+        return [*self.files, *(self.derive.files if self.derive else [])]
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Job:
     folder: str
     origin: Origin
     models: tuple[str | Path, ...]
-    settings: Settings
+    settings: ValidateOptions
     subgroup_reports: tuple[str, ...]
 
     @property
@@ -61,10 +62,6 @@ class Job:
     @property
     def equation_files(self) -> list[Path]:
         return [model for model in self.models if isinstance(model, Path)]
-
-
-def _option_files(options: DeriveOptions) -> list[Path]:
-    return [*options.withdrawn, *filter(None, (getattr(options, n) for n in TABLE_OPTIONS))]
 
 
 def _existing(paths: list[Path]) -> tuple[Path, ...]:
@@ -91,7 +88,9 @@ class JobChecker:
             lambda chosen: CodeLists(load_tables(chosen).codelists, chosen)
         )
 
-    def check_columns(self, origin: Origin, sources: list[Source], settings: Settings) -> None:
+    def check_columns(
+        self, origin: Origin, sources: list[Source], settings: ValidateOptions
+    ) -> None:
         """Try the job on the cohort's header alone."""
         if (header := self.header(origin)) is not None:
             if origin.derive and "fasting_glucose" in settings.assume:
@@ -104,13 +103,13 @@ class JobChecker:
 
     def derive_options(self, given: dict[str, Any]) -> DeriveOptions:
         paths: dict[str, Any] = {}
-        for name in given.keys() & {"withdrawn", *TABLE_OPTIONS}:
+        for name in given.keys() & FILE_OPTIONS:
             if isinstance(value := given[name], str):
                 paths[name] = resolve(value, self.folder)
             elif isinstance(value, list):
                 paths[name] = [resolve(str(text), self.folder) for text in value]
-        chosen = parse(DeriveOptions, given | paths)
-        _existing(_option_files(chosen))
+        chosen = DeriveOptions(**given | paths)
+        _existing(chosen.files)
         self.check_code_lists(chosen)
         return chosen
 
@@ -129,7 +128,7 @@ class JobChecker:
         return _existing(export_files(exports) if exports else [])
 
     def origin(self, cohort: Cohort, options: dict[str, Any], problems: list[str]) -> Origin:
-        given = {key: value for key, value in options.items() if key in DeriveOptions.model_fields}
+        given = {key: value for key, value in options.items() if key in DeriveOptions.declared}
         files: tuple[Path, ...] = ()
         chosen = DeriveOptions()
         with collecting(problems):
@@ -158,7 +157,7 @@ class JobChecker:
 
     def contents(
         self, cohort: Cohort, options: dict[str, Any]
-    ) -> tuple[Origin, tuple[str | Path, ...], Settings, tuple[str, ...]]:
+    ) -> tuple[Origin, tuple[str | Path, ...], ValidateOptions, tuple[str, ...]]:
         """What a job does, or one error with everything that is wrong with it."""
         problems: list[str] = []
         origin = self.origin(cohort, options, problems)
@@ -169,15 +168,12 @@ class JobChecker:
             with collecting(problems):
                 models.append(self.model(text))
         with collecting(problems):
-            settings = parse(
-                Settings, {k: v for k, v in options.items() if k in Settings.model_fields}
-            )
+            settings = ValidateOptions(**{k: v for k, v in options.items() if k in _OF_ANALYSIS})
             check_settings(
                 settings.least_imputations, settings.iterations, 0, settings.imputer, None
             )
         if not settings or not choices:
-            raise_problems(problems)
-        assert settings and choices
+            raise combined(problems)
         if len(models) == len(choices.model):
             with collecting(problems):
                 sources = load_sources(models, settings)

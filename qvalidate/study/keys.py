@@ -11,7 +11,7 @@ from typing import Any
 
 from qvalidate import __version__, rbridge
 from qvalidate.output import file_hash
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "matplotlib")
 _SOURCE_SUFFIXES = (".py", ".csv", ".json", ".R", ".html", ".css")
@@ -38,7 +38,7 @@ def installation() -> dict[str, str]:
     return {"qvalidate": f"{__version__} (files {own_files_hash()})", **_library_versions()}
 
 
-def r_in_use(settings: Settings) -> Any:
+def r_in_use(settings: ValidateOptions) -> Any:
     """What a report owes to R. A check alone changes no estimate, so R is not started for it."""
     if settings.imputer == "r":
         return rbridge.versions()

@@ -11,8 +11,9 @@ from qvalidate.checks import as_list
 from qvalidate.errors import InputError, collecting, raise_problems, suggestion
 from qvalidate.output import StrPath, expanded
 from qvalidate.study.file import Analysis, Layer, read_study_file, resolve
-from qvalidate.study.job import TABLE_OPTIONS, Job, JobChecker
+from qvalidate.study.job import Job, JobChecker
 from qvalidate.study.names import folder_names
+from qvalidate.ukb.options import FILE_OPTIONS
 
 MAIN = "main"
 # A second list of withdrawals must not bring back the people on the first.
@@ -67,7 +68,7 @@ def _describe(analysis: Analysis) -> str:
     """The user's description, and the options that the analysis changes."""
     changes = []
     for key, value in analysis.options.items():
-        if key in ("model", "withdrawn", *TABLE_OPTIONS):
+        if key in ("model", *FILE_OPTIONS):
             # A file's folder could name a user or a project.
             value = [str(text).replace("\\", "/").rpartition("/")[2] for text in as_list(value)]
         changes.append(f"{key} = {_written(value)}")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ import pandas as pd
 from qvalidate.checks import as_list
 from qvalidate.cohort.write import separator_for
 from qvalidate.errors import InputError
+from qvalidate.options import takes
 from qvalidate.output import StrPath, expanded
 from qvalidate.ukb.attributes import in_cohort_order
 from qvalidate.ukb.baseline import derive_baseline
@@ -21,10 +22,13 @@ from qvalidate.ukb.conditions import derive_conditions
 from qvalidate.ukb.export import Export, read_export
 from qvalidate.ukb.follow_up import censoring_days, check_censoring, derive_outcomes
 from qvalidate.ukb.notes import describe_derivation
-from qvalidate.ukb.options import DeriveOptions, check_options
+from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.records import RecordReader, Records, combined
 from qvalidate.ukb.summary import Summary, summarise
 from qvalidate.ukb.tables import load_tables
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import DeriveKeywords
 
 logger = logging.getLogger(__name__)
 
@@ -37,18 +41,55 @@ class Derivation:
     summary: Summary
 
 
-def derive(exports: StrPath | Iterable[StrPath], **options: Any) -> pd.DataFrame:
+@takes(DeriveOptions)
+def derive(
+    exports: StrPath | Iterable[StrPath], **options: "Unpack[DeriveKeywords]"
+) -> pd.DataFrame:
     """Turn UK Biobank export files into one row a participant, in order of identifier.
 
-    Only withdrawals are left out. `options` are the fields of `DeriveOptions`. The rules' caveats
-    and the choices made are in `cohort.attrs["notes"]`, which a validation report shows.
+    Only withdrawals are left out. Hospital and death records are taken to be complete up to each
+    country's censoring date, so give those of your release. Someone with no record of a condition
+    is taken not to have it. docs/uk-biobank-rules.md gives every rule.
+
+    Parameters
+    ----------
+    exports : path or list of paths
+        The export's CSV or TSV files, or a folder of them.
+
+    Returns
+    -------
+    DataFrame
+        Predictors, exclusion flags, outcomes and attributes. The rules' caveats and the choices
+        made are in `attrs["notes"]`, which a validation report shows.
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt, a field is absent or unreadable, or the records end well before
+        a censoring date.
+
+    References
+    ----------
+    Sudlow C, et al. UK Biobank: an open access resource for identifying the causes of a wide range
+    of complex diseases of middle and old age. PLoS Med 2015;12:e1001779.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> _ = qv.simulate.write("synthetic-export.csv", 100, "exporter")
+    >>> cohort = qv.ukb.derive("synthetic-export.csv", statins="any")
+    >>> cohort[["age", "cvd_time", "cvd_event"]].shape
+    (100, 3)
     """
     return derive_with_summary(exports, **options).cohort
 
 
-def derive_with_summary(exports: StrPath | Iterable[StrPath], **options: Any) -> Derivation:
+@takes(DeriveOptions)
+def derive_with_summary(
+    exports: StrPath | Iterable[StrPath], **options: "Unpack[DeriveKeywords]"
+) -> Derivation:
     """Do as `derive` does, and also give the prevalences, missingness and events that it found."""
-    chosen = check_options(options)
+    chosen = DeriveOptions(**options)
     paths = export_files(exports)
     tables = load_tables(chosen)
     lists = CodeLists(tables.codelists, chosen)

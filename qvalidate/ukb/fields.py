@@ -5,7 +5,7 @@ from pathlib import Path
 from qvalidate.errors import InputError, raise_problems
 from qvalidate.output import StrPath
 from qvalidate.ukb.headers import DEATH_FIELDS, RECORD_TABLES, Header, parse_name
-from qvalidate.ukb.options import DeriveOptions, check_options
+from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.tables import Tables, first_occurrence_fields, load_tables, read_text_table
 
 # Code system -> its fields of codes and of their dates.
@@ -111,7 +111,7 @@ def field_names(dictionary: StrPath | None = None, fields: StrPath | None = None
     `dictionary` is the data dictionary that `dx extract_dataset -ddd` writes. With it the names
     are exactly those of your release, whose arrays may be longer than the built-in table says.
     """
-    tables = load_tables(check_options({"fields": fields}))
+    tables = load_tables(DeriveOptions(fields=fields))
     wanted = _with_need(tables, "required", "if_present", "option")
     if dictionary is None:
         return ["eid"] + [

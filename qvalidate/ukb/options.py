@@ -1,59 +1,71 @@
-"""The choices that a derivation makes, checked once for the library, commands and studies."""
+"""The choices that a derivation makes, for keywords, commands and study files alike."""
 
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
-
-from qvalidate.checks import as_list, parse
+from qvalidate.checks import as_list
+from qvalidate.options import Options, option
 
 DAYS_PER_YEAR = 365.25
 FASTING_HOURS = 8
 
 
-class DeriveOptions(BaseModel):
+def _after_recruitment_began(day: date) -> date:
+    if not 2006 <= day.year <= 2100:
+        raise ValueError("give a date from 2006 to 2100, as YYYY-MM-DD")
+    return day
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name or "utf8")
+    except LookupError:
+        raise ValueError("try cp1252 or utf-16") from None
+    return name
+
+
+def _last_day(country: str, day: date) -> Any:
+    return option(day, f"End of follow-up in {country}.", after=_after_recruitment_began)
+
+
+class FollowUpOptions(Options, heading="People and follow-up"):
+    withdrawn: tuple[Path, ...] = option((), "A list of withdrawn eids, one a line.")
+    censor_england: date = _last_day("England", date(2022, 10, 31))
+    censor_scotland: date = _last_day("Scotland", date(2022, 8, 31))
+    censor_wales: date = _last_day("Wales", date(2022, 5, 31))
+
+
+class DefinitionOptions(Options, heading="Definitions"):
+    family_history: Literal["touchscreen", "none"] = option(
+        "touchscreen", "Heart disease in a relative of any age, or no for all."
+    )
+    statins: Literal["named", "any"] = option("named", "Named statins, or any cholesterol drug.")
+    procedures: Literal["core", "all", "none"] = option("core", "Which OPCS-4 codes count.")
+    diagnosis_position: Literal["any", "primary"] = option(
+        "any", "Where an outcome's code may stand."
+    )
+    first_occurrences: bool = option(False, "Also use fields such as 130708 for diabetes.")
+    smoker_without_count: Literal["light", "moderate", "heavy", "missing"] = option(
+        "moderate", "The level of a current smoker with no daily count."
+    )
+    optional_codes: tuple[str, ...] = option((), "Switch on a concept's optional codes.", "CONCEPT")
+
+
+class ExportOptions(Options, heading="Reading the export"):
+    date_order: Literal["dmy", "mdy"] | None = option(
+        None, "How to read 01/02/2010.", shown="from the file"
+    )
+    encoding: str | None = option(
+        None, "The export's encoding.", "NAME", shown="UTF-8", after=_known_encoding
+    )
+    fields: Path | None = option(None, "Your own rows for the table of fields.")
+    codings: Path | None = option(None, "Your own rows for the codings.")
+    codelists: Path | None = option(None, "Your own rows for the code lists.")
+
+
+class DeriveOptions(FollowUpOptions, DefinitionOptions, ExportOptions):
     """Options of `qvalidate.ukb.derive`. docs/uk-biobank-rules.md explains each."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    withdrawn: tuple[Path, ...] = ()
-    censor_england: date = date(2022, 10, 31)
-    censor_scotland: date = date(2022, 8, 31)
-    censor_wales: date = date(2022, 5, 31)
-    family_history: Literal["touchscreen", "none"] = "touchscreen"
-    statins: Literal["named", "any"] = "named"
-    procedures: Literal["core", "all", "none"] = "core"
-    diagnosis_position: Literal["any", "primary"] = "any"
-    first_occurrences: bool = False
-    smoker_without_count: Literal["light", "moderate", "heavy", "missing"] = "moderate"
-    optional_codes: tuple[str, ...] = ()
-    date_order: Literal["dmy", "mdy"] | None = None
-    encoding: str | None = None
-    fields: Path | None = None
-    codings: Path | None = None
-    codelists: Path | None = None
-
-    @field_validator("withdrawn", "optional_codes", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return as_list(value)
-
-    @field_validator("censor_england", "censor_scotland", "censor_wales")
-    @classmethod
-    def _after_recruitment_began(cls, value: date) -> date:
-        if not 2006 <= value.year <= 2100:
-            raise ValueError("give a date from 2006 to 2100, as YYYY-MM-DD")
-        return value
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, value: str | None) -> str | None:
-        try:
-            "".encode(value or "utf8")
-        except LookupError:
-            raise ValueError("try cp1252 or utf-16") from None
-        return value
 
     @property
     def censoring_dates(self) -> dict[str, date]:
@@ -64,7 +76,10 @@ class DeriveOptions(BaseModel):
             "Wales": self.censor_wales,
         }
 
+    @property
+    def files(self) -> list[Path]:
+        """The files that the options name."""
+        return [path for name in FILE_OPTIONS for path in as_list(getattr(self, name))]
 
-def check_options(options: dict[str, Any]) -> DeriveOptions:
-    """Build the options, or raise one error that lists what is wrong with them."""
-    return parse(DeriveOptions, options)
+
+FILE_OPTIONS = [name for name, one in DeriveOptions.declared.items() if Path in one.kinds]

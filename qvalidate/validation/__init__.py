@@ -1,8 +1,6 @@
 """Validate models on a cohort: eligibility, imputation, every metric by subgroup, and pooling."""
 
-from qvalidate.validation.api import validate
-from qvalidate.validation.recalibrated import recalibrate
-from qvalidate.validation.result import Result
-from qvalidate.validation.settings import Settings
+import lazy_loader
 
-__all__ = ["Result", "Settings", "recalibrate", "validate"]
+# The names are in __init__.pyi, so that the command can import the options without pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort import as_frame, read_table
+from qvalidate.cohort import as_frame
 from qvalidate.cohort.read import release_memory
 from qvalidate.errors import InputError
 from qvalidate.estimators.api import outcome_arrays
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import check_settings
+from qvalidate.options import takes
 from qvalidate.parallel import one_blas_thread
 from qvalidate.validation import record
 from qvalidate.validation.cautions import caution_table
@@ -25,9 +26,12 @@ from qvalidate.validation.inputs import Inputs, read_inputs
 from qvalidate.validation.population import Population
 from qvalidate.validation.result import Result, assemble
 from qvalidate.validation.screen import screen
-from qvalidate.validation.settings import Settings, parse_settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source, comparison_notes, load_sources
 from qvalidate.validation.tables import labelled
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import ValidateKeywords
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +50,7 @@ class _Analysis:
         same_horizons = np.array_equal(first.horizons, source.horizons, equal_nan=True)
         return (first.time, first.event) == (source.time, source.event) and same_horizons
 
-    def thresholds(self, settings: Settings) -> tuple[float, ...]:
+    def thresholds(self, settings: ValidateOptions) -> tuple[float, ...]:
         defaults = {s.equation.default_threshold for s in self.sources if s.equation}
         return tuple(sorted(settings.threshold or filter(None, defaults)))
 
@@ -69,7 +73,11 @@ def _evaluate(population: Population, thresholds: tuple[float, ...]) -> list[Eva
 
 
 def _run(
-    analysis: _Analysis, inputs: Inputs, settings: Settings, ask_r: bool, models: dict[str, Any]
+    analysis: _Analysis,
+    inputs: Inputs,
+    settings: ValidateOptions,
+    ask_r: bool,
+    models: dict[str, Any],
 ) -> Parts:
     population = Population(analysis.sources, inputs, analysis.kept, settings)
     thresholds = analysis.thresholds(settings)
@@ -102,7 +110,9 @@ def _run(
         yield from ((name, labelled(part, model=source.name)) for name, part in parts.items())
 
 
-def _compare(first: _Analysis, second: _Analysis, inputs: Inputs, settings: Settings) -> Parts:
+def _compare(
+    first: _Analysis, second: _Analysis, inputs: Inputs, settings: ValidateOptions
+) -> Parts:
     """Compare models that have different eligible people, on those eligible for both."""
     pairs = product(first.sources, second.sources)
     paired = {s.name for pair in pairs if any(s.benchmark for s in pair) for s in pair}
@@ -110,7 +120,7 @@ def _compare(first: _Analysis, second: _Analysis, inputs: Inputs, settings: Sett
     both = _Analysis(sources, first.kept & second.kept)
     if not sources or not first.shares_outcome(second.sources[0]) or not both.kept.any():
         return
-    plain = settings.model_copy(update={"recalibrate": None})
+    plain = ValidateOptions(**dict(settings) | {"recalibrate": None, "recalibrate_by": None})
     population = Population(both.sources, inputs, both.kept, plain)
     left, right = ({source.name for source in one.sources} for one in (first, second))
     for evaluation in _evaluate(population, both.thresholds(settings)):
@@ -127,50 +137,73 @@ def _with_outcome(frame: pd.DataFrame, outcome: Any, options: dict[str, Any]) ->
     return frame.assign(**{"outcome time": time, "outcome event": event})
 
 
+@takes(ValidateOptions)
 @one_blas_thread()
 def validate(
-    cohort: Any,
-    model: Any = None,
-    *,
-    outcome: Any = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    **options: Any,
+    cohort: Any, model: Any = None, *, outcome: Any = None, **options: "Unpack[ValidateKeywords]"
 ) -> Result:
     """Check how well risk models perform in a cohort, overall and in each subgroup.
 
-    `cohort` is a pandas or Polars table or a path, with one row a person. `model` is a built-in
-    equation's name, the path of an equation file, or a fitted lifelines, scikit-survival or
-    scikit-learn model; or a list of them, or a mapping from names to them. `outcome` is one of
-    scikit-survival's structured arrays, in place of `time` and `event`.
+    Estimates calibration, discrimination, net benefit and parity at the horizon, with 95%
+    intervals. A competing event counts as not having the outcome.
 
-    The other keywords are the command's options, and the fields of `Settings`. The main ones:
+    People are taken to be independent. Censoring is taken to be independent of the outcome within
+    each group, given any `censoring_covariate`. Missing predictors are taken to be missing at
+    random: they are imputed, and the results pooled by Rubin's rules. Outcomes are never imputed.
 
-        risk        columns that already hold predicted risks, from 0 to 1
-        time        the column of follow-up in years; without it the outcome is binary
-        event       the column that holds 0 censored, 1 the outcome, 2 a competing event
-        horizon     years; 10 by default
-        threshold   risks at which people would be treated
-        by          columns that define subgroups; "a:b" is an intersection
-        imputations "auto", the default, or the number of completed data sets
-        as_deployed fill gaps as a clinic would, without the outcome
-        iterations, seed
+    Parameters
+    ----------
+    cohort : DataFrame or path
+        A pandas or Polars table, or its file, with one row a person.
+    model : str, path, fitted model, list or mapping, optional
+        A built-in equation's name, an equation file, or a fitted lifelines, scikit-survival or
+        scikit-learn model; or a list of them, or a mapping from names to them. Give this, `risk`
+        or both.
+    outcome : structured array, optional
+        scikit-survival's outcome, in place of `time` and `event`.
 
-    One that can repeat takes a value or a list. Bad input or a misspelt keyword raises InputError.
+    Returns
+    -------
+    Result
+        Exact tables such as `metrics` and `parity`. `save` writes them and the report, with small
+        counts protected.
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt, a value or column is unsound, or nobody is eligible.
+
+    Notes
+    -----
+    An event at the horizon counts, and an event precedes a censoring at the same time. Equal risks
+    count as half concordant. A risk equal to a threshold is flagged.
+
+    References
+    ----------
+    van Geloven N, et al. Validation of prediction models in the presence of competing risks: a
+    guide through modern methods. BMJ 2022;377:e069249.
+
+    Examples
+    --------
+    A synthetic cohort in which 150 events were expected, and 120 happened:
+
+    >>> import qvalidate as qv
+    >>> died = [1] * 40 + [0] * 460 + [1] * 80 + [0] * 420
+    >>> cohort = {"p": [0.1] * 500 + [0.2] * 500, "died": died}
+    >>> result = qv.validate(cohort, risk="p", event="died")
+    >>> print(result.metrics.set_index("metric").loc["oe_ratio", "estimate"].round(2))
+    0.8
     """
-    frame = None if outcome is None else _with_outcome(as_frame(cohort), outcome, options)
-    settings = parse_settings(options)
+    given: dict[str, Any] = dict(options)
+    frame = None if outcome is None else _with_outcome(as_frame(cohort), outcome, given)
+    settings = ValidateOptions(**given)
     sources = load_sources(model, settings)
     check_settings(
         settings.least_imputations, settings.iterations, settings.seed, settings.imputer, None
     )
     logger.info("Reading and checking the cohort")
     if frame is None:
-        frame = (
-            read_table(cohort, sheet=sheet, encoding=encoding)
-            if sheet or encoding
-            else as_frame(cohort)
-        )
+        frame = settings.read(cohort)
     inputs = read_inputs(frame, sources, settings)
     carried = frame.attrs.get("notes")
     notes = [*settings.notes, *map(str, carried if isinstance(carried, list) else [])]

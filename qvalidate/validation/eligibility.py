@@ -9,7 +9,7 @@ from qvalidate.cohort import dictionary
 from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation.inputs import Inputs
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
 
 _NO_OUTCOME = "Outcome missing"
@@ -20,7 +20,7 @@ def _title(name: str) -> str:
 
 
 def _criteria(
-    source: Source, table: pd.DataFrame, settings: Settings
+    source: Source, table: pd.DataFrame, settings: ValidateOptions
 ) -> Iterator[tuple[str, Array]]:
     """Each reason and whom it fits. A gap is a criterion only where someone has it."""
 
@@ -51,7 +51,7 @@ def _criteria(
         yield from gaps("A predictor missing", *source.inputs)
 
 
-def candidates(source: Source, table: pd.DataFrame, settings: Settings) -> Array:
+def candidates(source: Source, table: pd.DataFrame, settings: ValidateOptions) -> Array:
     """Who is eligible, or would be but for a blank outcome."""
     masks = [mask for reason, mask in _criteria(source, table, settings) if reason != _NO_OUTCOME]
     return ~np.any([np.zeros(len(table), dtype=bool), *masks], axis=0)
@@ -68,7 +68,9 @@ def _where_steps(inputs: Inputs) -> list[tuple[str, int, int, int]]:
     return steps
 
 
-def eligible(source: Source, inputs: Inputs, settings: Settings) -> tuple[Array, pd.DataFrame]:
+def eligible(
+    source: Source, inputs: Inputs, settings: ValidateOptions
+) -> tuple[Array, pd.DataFrame]:
     """Who is kept, and the flow: how many each criterion fits, and is the first to remove."""
     criteria = dict(_criteria(source, inputs.table, settings))
     kept, steps = np.ones(len(inputs.table), dtype=bool), _where_steps(inputs)

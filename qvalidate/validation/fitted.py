@@ -14,7 +14,7 @@ from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation import fitted_labels
 from qvalidate.validation.fitted_labels import feature_name, is_lifelines, strata_of, unwrapped
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 
 # scikit-survival gives every person's whole curve, so it is asked for a few people at a time.
 _BLOCK = 2000
@@ -77,7 +77,7 @@ def _value_at(curve: Any, time: float) -> float:
 class FittedModel:
     """A user's model. `unit` is that of the times it was fitted on, if the user has stated it."""
 
-    def __init__(self, name: str, model: Any, settings: Settings) -> None:
+    def __init__(self, name: str, model: Any, settings: ValidateOptions) -> None:
         self.name, self._model, self._final = name, unwrapped(model), _last_step(model)
         self.features = _features_of(self._model)
         self.is_classifier = hasattr(self._model, "predict_proba")

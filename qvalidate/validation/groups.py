@@ -12,7 +12,7 @@ from qvalidate import limits
 from qvalidate.cohort.columns import Column, dictionary, header_key
 from qvalidate.errors import InputError, suggestion
 from qvalidate.estimators.estimate import Array
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 
 OVERALL = "overall"
 MISSING = "missing"
@@ -63,7 +63,7 @@ def attribute_parts(names: Iterable[str], frame: pd.DataFrame) -> dict[str, list
     return {name: [name] if header_key(name) in headers else name.split(":") for name in names}
 
 
-def attribute_columns(parts: Mapping[str, list[str]], settings: Settings) -> list[Column]:
+def attribute_columns(parts: Mapping[str, list[str]], settings: ValidateOptions) -> list[Column]:
     names = (name for names in parts.values() for name in names)
     return [Column(name, "number" if name in settings.band else "attribute") for name in names]
 
@@ -124,7 +124,7 @@ def _with_named_reference(attribute: Attribute, level: str | None) -> Attribute:
 def build_attributes(
     columns: pd.DataFrame,
     parts: Mapping[str, list[str]],
-    settings: Settings,
+    settings: ValidateOptions,
 ) -> dict[str, Attribute]:
     """The attributes named in `parts`, each one column or the intersection of several."""
     single = {}

@@ -17,7 +17,7 @@ from qvalidate.validation.groups import (
     attribute_parts,
     build_attributes,
 )
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source, absent_time_problems
 
 
@@ -32,7 +32,7 @@ class Inputs:
     is_uk_biobank: bool
 
 
-def _analysis_columns(sources: list[Source], settings: Settings) -> list[Column]:
+def _analysis_columns(sources: list[Source], settings: ValidateOptions) -> list[Column]:
     columns = predictor_columns([source.equation for source in sources if source.equation])
     for source in sources:
         flags = source.equation.exclusions if source.equation else ()
@@ -54,7 +54,7 @@ def _analysis_columns(sources: list[Source], settings: Settings) -> list[Column]
 
 
 def _features(
-    frame: pd.DataFrame, sources: list[Source], settings: Settings, problems: list[str]
+    frame: pd.DataFrame, sources: list[Source], settings: ValidateOptions, problems: list[str]
 ) -> pd.DataFrame:
     found = {
         name: read_feature(frame, name, settings.recode.get(feature_name(name), {}))
@@ -69,7 +69,7 @@ def _features(
 
 
 def _join_competing(
-    cohort: Cohort, table: pd.DataFrame, sources: list[Source], settings: Settings
+    cohort: Cohort, table: pd.DataFrame, sources: list[Source], settings: ValidateOptions
 ) -> None:
     flag, flag_time = str(settings.competing), settings.competing_time
     for time, event in dict.fromkeys((source.time, source.event) for source in sources):
@@ -84,7 +84,7 @@ def _join_competing(
         )
 
 
-def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: Settings) -> Inputs:
+def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: ValidateOptions) -> Inputs:
     """Raises one InputError that lists all of the table's problems."""
     reading = {
         name: getattr(settings, name) for name in ("map", "assume", "recode", "unit", "where")

@@ -19,7 +19,7 @@ from qvalidate.validation.cautions import IS_REFERENCE, Caution
 from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.groups import MISSING, OVERALL, Group, split
 from qvalidate.validation.inputs import Inputs
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
 from qvalidate.validation.unobserved import unobserved_predictors
 
@@ -30,7 +30,7 @@ class Population:
     """The people marked in `kept`, for models that share an outcome."""
 
     def __init__(
-        self, sources: list[Source], inputs: Inputs, kept: Array, settings: Settings
+        self, sources: list[Source], inputs: Inputs, kept: Array, settings: ValidateOptions
     ) -> None:
         self.sources, self.settings = sources, settings
         self.title = " and ".join(source.name for source in sources)

@@ -1,17 +1,16 @@
 """Apply a result's recalibration to new people."""
 
 import logging
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort import Column, as_frame, select_columns
+from qvalidate.cohort import Column, select_columns
 from qvalidate.cohort.labels import Labels
-from qvalidate.cohort.settings import Pairs, as_recodes
 from qvalidate.errors import InputError, Refusal, raise_problems
 from qvalidate.estimators.regression import LINKS
+from qvalidate.options import takes
 from qvalidate.validation.groups import (
     MISSING,
     OVERALL,
@@ -21,7 +20,10 @@ from qvalidate.validation.groups import (
 )
 from qvalidate.validation.recalibration import updated_risk
 from qvalidate.validation.result import Result
-from qvalidate.validation.settings import parse_settings
+from qvalidate.validation.settings import RecalibrateOptions, ValidateOptions
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import RecalibrateKeywords
 
 logger = logging.getLogger(__name__)
 
@@ -66,21 +68,15 @@ def _unseen_problems(unmatched: pd.DataFrame, parts: list[str], groups: pd.Serie
     return problems
 
 
+@takes(RecalibrateOptions)
 def recalibrate(
-    cohort: Any,
-    risk: str,
-    result: Result,
-    *,
-    model: str | None = None,
-    horizon: float | None = None,
-    allow_new_groups: bool = False,
-    map: Pairs = None,
-    assume: Pairs = None,
-    recode: Pairs = None,
-    unit: Pairs = None,
-    where: Sequence[str] | str | None = None,
+    cohort: Any, risk: str, result: Result, **options: "Unpack[RecalibrateKeywords]"
 ) -> pd.Series:
     """Apply the recalibration in `result` to new people.
+
+    The risks must be the same model's at the same horizon, and the people like those on whom the
+    recalibration was fitted. The attribute is recoded as it was at fitting, except where `recode`
+    says otherwise. People who do not meet `where` get no risk.
 
     Parameters
     ----------
@@ -90,15 +86,6 @@ def recalibrate(
         The column of risks to recalibrate.
     result : Result
         From `validate` with `recalibrate=`, or from `load`.
-    model, horizon : optional
-        Which recalibration, if the result holds several.
-    allow_new_groups : bool
-        Give the overall line to people with a label that the recalibration never saw.
-    map, assume, recode, unit : optional
-        How to read the columns, as in `validate`. The attribute is recoded as it was at fitting,
-        except where `recode` says otherwise.
-    where : str or list of str, optional
-        Conditions such as "age >= 40". People who do not meet them all get no risk.
 
     Returns
     -------
@@ -109,32 +96,43 @@ def recalibrate(
     Raises
     ------
     InputError
-        If a column is unsound, or holds a label that the recalibration never saw.
+        If a keyword is misspelt, the result has no such recalibration, or a column is unsound or
+        holds a label that the recalibration never saw.
+
+    References
+    ----------
+    Steyerberg EW, et al. Validation and updating of predictive logistic regression models: a study
+    on sample size and shrinkage. Stat Med 2004;23:2567-86.
+
+    Examples
+    --------
+    In this synthetic cohort, risks of 10% and 20% proved to be 8% and 16%:
+
+    >>> import qvalidate as qv
+    >>> died = [1] * 40 + [0] * 460 + [1] * 80 + [0] * 420
+    >>> cohort = {"p": [0.1] * 500 + [0.2] * 500, "died": died}
+    >>> result = qv.validate(cohort, risk="p", event="died", recalibrate="slope")
+    >>> qv.recalibrate({"p": [0.1, 0.2]}, "p", result).round(2).tolist()
+    [0.08, 0.16]
     """
-    lines, frame = _chosen_lines(result, model, horizon), as_frame(cohort)
-    settings = parse_settings(result.run["settings"] | {"reference": None})
+    chosen = RecalibrateOptions(**options)
+    lines, frame = _chosen_lines(result, chosen.model, chosen.horizon), chosen.read(cohort)
+    settings = ValidateOptions(**result.run["settings"] | {"reference": None})
     by = settings.recalibrate_by
     parts = attribute_parts([by] if by else [], frame)
     columns = attribute_columns(parts, settings)
-    recodes = as_recodes(recode)
+    recodes = dict(chosen.recode)
     for name in {column.name for column in columns} & settings.recode.keys():
         recodes[name] = settings.recode[name] | recodes.get(name, {})
-    table = select_columns(
-        frame,
-        [Column(risk, "risk"), *columns],
-        map=map,
-        assume=assume,
-        recode=recodes,
-        unit=unit,
-        where=where,
-    )
+    selection = chosen.selection | {"recode": recodes}
+    table = select_columns(frame, [Column(risk, "risk"), *columns], **selection)
     risks, line_of = table[risk].to_numpy(), np.zeros(len(table), dtype=int)
     if by:
         labels, groups = table[list(dict.fromkeys(parts[by]))], lines["group"].iloc[1:]
         values = build_attributes(labels, parts, settings)[by].values
         known = pd.Index(groups.str.casefold()).get_indexer(values.categories.str.casefold())
         line_of = known[values.codes] + 1
-        if not allow_new_groups:
+        if not chosen.allow_new_groups:
             unmatched = labels[(line_of == 0) & ~np.isnan(risks)]
             raise_problems(_unseen_problems(unmatched, parts[by], groups))
 

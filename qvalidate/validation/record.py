@@ -16,7 +16,7 @@ from qvalidate.output import expanded
 from qvalidate.validation.cautions import R_FAILED
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.result import FORMAT_VERSION
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
 
 HOSPITAL_ONLY = (
@@ -55,7 +55,7 @@ def describe_model(source: Source, thresholds: tuple[float, ...]) -> dict[str, A
     }
 
 
-def why_no_r_check(settings: Settings, sources: list[Source]) -> str:
+def why_no_r_check(settings: ValidateOptions, sources: list[Source]) -> str:
     """The reason why R will not check the results, or nothing if it will."""
     if not settings.r_check:
         return "the check was switched off"
@@ -78,7 +78,7 @@ def _describe_r_check(reason: str, agreement: list[pd.DataFrame]) -> dict[str, A
 
 
 def describe_run(
-    settings: Settings,
+    settings: ValidateOptions,
     source: dict[str, str],
     models: list[dict[str, Any]],
     notes: list[str],
@@ -93,7 +93,7 @@ def describe_run(
         "versions": versions,
         "input": source,
         "seed": settings.seed,
-        "settings": settings.model_dump(mode="json", exclude={"notes"}, fallback=str),
+        "settings": settings.as_json(exclude={"notes", "sheet", "encoding"}),
         "models": models,
         "r_check": _describe_r_check(r_reason, agreement),
         "notes": list(dict.fromkeys(notes)),

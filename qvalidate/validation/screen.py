@@ -14,7 +14,7 @@ from qvalidate.errors import hint
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation.cautions import Caution
 from qvalidate.validation.inputs import Inputs
-from qvalidate.validation.settings import Settings
+from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
 
 # Gross misfit shows in this many people, and a fitted model may be slow to score more.
@@ -32,7 +32,9 @@ def _ignored_deaths(outcome: ReadOutcome, horizon: float) -> list[Caution]:
     return [Caution("competing_ignored", text)]
 
 
-def screen(source: Source, inputs: Inputs, candidates: Array, settings: Settings) -> list[Caution]:
+def screen(
+    source: Source, inputs: Inputs, candidates: Array, settings: ValidateOptions
+) -> list[Caution]:
     """Raise a Refusal for a likely mistake. `candidates` are eligible but for a blank outcome."""
     cohort, table, horizon = inputs.cohort, inputs.table, source.horizons[-1]
     time = table[source.time].to_numpy() if source.time else None

@@ -1,38 +1,43 @@
-"""A validation's options, checked once for keywords, commands and study files alike."""
+"""The options of `validate` and `recalibrate`, for keywords, commands and study files alike."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Integral
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    field_validator,
-    model_validator,
-)
+from typing import Any, Literal
 
 from qvalidate import limits
-from qvalidate.checks import as_list, parse
-from qvalidate.cohort.labels import label_of
-from qvalidate.cohort.settings import as_pairs, as_recodes
-from qvalidate.cohort.units import years_in
-from qvalidate.errors import raise_problems, suggestion
-from qvalidate.estimators.api import check_threshold
+from qvalidate.checks import as_list
+from qvalidate.cohort.settings import ReadingOptions, as_pairs
+from qvalidate.errors import suggestion
+from qvalidate.options import Options, option
 
-
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(values))
+DEFAULT_HORIZON = 10.0
 
 
 def _in_years(horizon: Any) -> Any:
     """A horizon such as "30 days" in years, which no short decimal gives exactly."""
+    from qvalidate.cohort.units import years_in
+
     if isinstance(horizon, str) and (parts := re.fullmatch(r"([\d.]+) *([a-z]+?)s?", horizon)):
         return float(parts[1]) * years_in(f"{parts[2]}s", "horizon")
     return horizon
+
+
+def _threshold(risk: float) -> float:
+    from qvalidate.estimators.api import check_threshold
+
+    return check_threshold(risk)
+
+
+def _bands(given: Any) -> dict[str, Any]:
+    pairs = as_pairs(given, "--band").items()
+    return {k: cuts.split(",") if isinstance(cuts, str) else as_list(cuts) for k, cuts in pairs}
+
+
+def _references(given: Any) -> dict[str, Any]:
+    from qvalidate.cohort.labels import label_of
+
+    return {name: label_of(level) for name, level in as_pairs(given, "--reference").items()}
 
 
 def _imputations(given: Any) -> Any:
@@ -44,132 +49,142 @@ def _imputations(given: Any) -> Any:
     return count
 
 
-_Listed, _Distinct = BeforeValidator(as_list), AfterValidator(_distinct)
-Names = Annotated[tuple[str, ...], _Listed, _Distinct]
-Threshold = Annotated[float, AfterValidator(check_threshold)]
-Years = Annotated[float, Field(gt=0, le=limits.MAX_YEARS), BeforeValidator(_in_years)]
+def _figures(given: Any) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        parts = (str(text).rpartition("=") for text in as_list(given))
+        given = {name: figure for name, _, figure in parts}
+    return {name: str(figure) for name, figure in given.items()}
 
 
-class Settings(BaseModel):
-    """Every keyword of `validate` except the cohort and the models. See docs/reference.md."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    risk: Names = ()
-    time: str | None = None
-    event: str | None = None
-    competing: str | None = None
-    competing_time: str | None = None
-    origin: str | None = None
-    horizon: Annotated[tuple[Years, ...], _Listed, _Distinct] = Field(
-        (), max_length=limits.MAX_HORIZONS
+class OutcomeOptions(Options, heading="Risks and outcomes"):
+    risk: tuple[str, ...] = option((), "A column of predicted risks, 0 to 1.")
+    time: str | None = option(None, "Follow-up in years. Without it the outcome is binary.")
+    event: str | None = option(None, "0 censored, 1 the outcome, 2 a competing event.")
+    competing: str | None = option(None, "A separate flag of the competing event.")
+    competing_time: str | None = option(None, "That event's time. The earlier event counts.")
+    origin: str | None = option(None, "Count time from this column, such as age at entry.")
+    horizon: tuple[float, ...] = option(
+        (),
+        "The time of the risk, in years or as in '30 days'.",
+        "YEARS",
+        shown=f"{DEFAULT_HORIZON:g}",
+        accepts="float | str",
+        before=_in_years,
+        bounds={"gt": 0, "le": limits.MAX_YEARS},
+        most=limits.MAX_HORIZONS,
     )
-    threshold: Annotated[tuple[Threshold, ...], _Listed, _Distinct] = Field(
-        (), max_length=limits.MAX_THRESHOLDS
+    threshold: tuple[float, ...] = option(
+        (),
+        "A risk at which to treat.",
+        "P",
+        shown="the model's",
+        after=_threshold,
+        most=limits.MAX_THRESHOLDS,
     )
-    extra_metric: Annotated[tuple[Literal["harrell_c", "royston_d"], ...], _Listed] = ()
+    extra_metric: tuple[Literal["harrell_c", "royston_d"], ...] = option(
+        (), "Also estimate this metric."
+    )
 
-    by: Names = ()
-    band: dict[str, tuple[float, ...]] = {}
-    reference: dict[str, str] = {}
-    parity_band: float = Field(0.8, gt=0, lt=1)
 
-    map: dict[str, str | None] = {}
-    assume: dict[str, Any] = {}
-    recode: dict[str, dict[Any, Any]] = {}
-    unit: dict[str, str] = {}
-    where: Names = ()
+class SubgroupOptions(Options, heading="Subgroups"):
+    by: tuple[str, ...] = option((), "A column of subgroups; A:B is an intersection.")
+    band: dict[str, tuple[float, ...]] = option(
+        {}, "Cut a number into subgroups: age=50,60,70.", "COL=CUTS", before=_bands
+    )
+    reference: dict[str, str] = option(
+        {}, "The group that others are compared with: sex=male.", "COL=LEVEL", before=_references
+    )
+    parity_band: float = option(
+        0.8, "Parity holds from this ratio to its inverse.", "RATIO", bounds={"gt": 0, "lt": 1}
+    )
 
-    imputations: Annotated[int | Literal["auto"], BeforeValidator(_imputations)] = "auto"
-    iterations: int = Field(5, ge=1, le=limits.MAX_ITERATIONS)
-    imputer: Literal["native", "r"] = "native"
-    complete_cases: bool = False
-    as_deployed: bool = False
-    seed: int = Field(1, ge=0)
 
-    weights: str | None = None
-    censoring_covariate: Names = ()
-    censoring_model: Literal["auto", "strata", "cox", "risk"] = "auto"
-    recalibrate: Literal["intercept", "slope"] | None = None
-    recalibrate_by: str | None = None
+class ImputationOptions(Options, heading="Missing values"):
+    imputations: int | Literal["auto"] = option(
+        "auto", "Completed data sets; auto is as many as needed.", before=_imputations
+    )
+    iterations: int = option(
+        5, "Rounds for each data set.", bounds={"ge": 1, "le": limits.MAX_ITERATIONS}
+    )
+    imputer: Literal["native", "r"] = option("native", "qvalidate's own, or R's mice.")
+    complete_cases: bool = option(False, "Leave out people with gaps; do not impute.")
+    as_deployed: bool = option(False, "Fill gaps as a clinic would, without the outcome.")
+    seed: int = option(1, "For imputation and cross-validation.", bounds={"ge": 0})
 
-    min_count: int = Field(5, ge=0)
-    round_totals: bool = False
-    r_check: bool = True
-    jobs: int | None = Field(None, ge=1, le=1024)
-    notes: Names = ()
-    derivation: dict[str, str] = {}
+
+class DesignOptions(Options, heading="Weights, censoring and recalibration"):
+    weights: str | None = option(None, "A column of case weights, such as a survey's.")
+    censoring_covariate: tuple[str, ...] = option((), "A column on which censoring depends.")
+    censoring_model: Literal["auto", "strata", "cox", "risk"] = option(
+        "auto", "How censoring depends on the covariates; or on the predicted risk."
+    )
+    recalibrate: Literal["intercept", "slope"] | None = option(
+        None, "Refit the intercept, or the slope with it; cross-validated."
+    )
+    recalibrate_by: str | None = option(None, "Recalibrate within this column's groups.")
+
+
+class ProtectionOptions(Options, heading="Small counts"):
+    min_count: int = option(
+        5,
+        "Round counts to the nearest N and print none that rounds to N or less; 0 keeps all exact.",
+        bounds={"ge": 0},
+    )
+    round_totals: bool = option(False, "Round the whole cohort's totals too.")
+
+
+class RunOptions(Options, heading="The run and its report"):
+    r_check: bool = option(True, "Have R check the observed risks, if it is there.")
+    jobs: int | None = option(
+        None, "Threads.", shown="the cores, up to 8", bounds={"ge": 1, "le": 1024}
+    )
+    notes: tuple[str, ...] = option((), "Sentences for the report's limitations.", None)
+    derivation: dict[str, str] = option(
+        {}, "A figure of the derivation cohort: smoking=never=51%.", "NAME=TEXT", before=_figures
+    )
+
+
+class ValidateOptions(
+    OutcomeOptions,
+    SubgroupOptions,
+    ReadingOptions,
+    ImputationOptions,
+    DesignOptions,
+    ProtectionOptions,
+    RunOptions,
+):
+    """Every keyword of `validate` except the cohort, the models and `outcome`."""
 
     @property
     def least_imputations(self) -> int:
         return limits.MIN_AUTO_IMPUTATIONS if self.imputations == "auto" else self.imputations
 
-    @field_validator("map", "assume", "unit", mode="before")
-    @classmethod
-    def _pairs(cls, given: Any, info: Any) -> Any:
-        return as_pairs(given, f"--{info.field_name}")
-
-    @field_validator("recode", mode="before")
-    @classmethod
-    def _recodes(cls, given: Any) -> Any:
-        return as_recodes(given)
-
-    @field_validator("reference", mode="before")
-    @classmethod
-    def _references(cls, given: Any) -> Any:
-        return {name: label_of(level) for name, level in as_pairs(given, "--reference").items()}
-
-    @field_validator("derivation", mode="before")
-    @classmethod
-    def _derivation(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            given = dict(text.rpartition("=")[::2] for text in as_list(given))
-        return {name: str(figure) for name, figure in given.items()}
-
-    @field_validator("band", mode="before")
-    @classmethod
-    def _bands(cls, given: Any) -> Any:
-        pairs = as_pairs(given, "--band").items()
-        return {k: cuts.split(",") if isinstance(cuts, str) else as_list(cuts) for k, cuts in pairs}
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        names = [*self.by, self.recalibrate_by or ""]
-        parts = {*names, *(part for name in names for part in name.split(":"))}
-        problems = [
-            f"--{option} names '{name}', which is not among --by.{suggestion(name, parts)}"
-            for option, names in (("reference", self.reference), ("band", self.band))
-            for name in names
-            if name not in parts
-        ]
-        problems += [
-            f"--band {name} needs cut points in rising order, as in {name}=50,60,70."
-            for name, cuts in self.band.items()
-            if not cuts or list(cuts) != sorted(set(cuts))
-        ]
+    def conflicts(self) -> Iterator[str]:
+        attributes = [*self.by, self.recalibrate_by or ""]
+        parts = {*attributes, *(part for name in attributes for part in name.split(":"))}
+        for key, names in (("reference", self.reference), ("band", self.band)):
+            for name in (name for name in names if name not in parts):
+                yield f"--{key} names '{name}', which is not among --by.{suggestion(name, parts)}"
+        for name, cuts in self.band.items():
+            if not cuts or list(cuts) != sorted(set(cuts)):
+                yield f"--band {name} needs cut points in rising order, as in {name}=50,60,70."
         if "overall" in self.by:
-            problems.append(
-                "'overall' names the whole cohort. Rename that column to use it in --by."
-            )
+            yield "'overall' names the whole cohort. Rename that column to use it in --by."
         if self.time and not self.event:
-            problems.append("--time needs --event, the column that says how follow-up ended.")
+            yield "--time needs --event, the column that says how follow-up ended."
         if self.censoring_model == "risk" and self.censoring_covariate:
-            problems.append("--censoring-model risk takes the place of --censoring-covariate.")
+            yield "--censoring-model risk takes the place of --censoring-covariate."
         if self.competing_time and not self.competing:
-            problems.append("--competing-time needs --competing, the flag of that event.")
+            yield "--competing-time needs --competing, the flag of that event."
         if self.recalibrate_by and not self.recalibrate:
-            problems.append(
-                "--recalibrate-by needs --recalibrate intercept or --recalibrate slope."
-            )
+            yield "--recalibrate-by needs --recalibrate intercept or --recalibrate slope."
         if self.as_deployed and self.complete_cases:
-            problems.append("--complete-cases leaves no gaps for --as-deployed to fill. Give one.")
+            yield "--complete-cases leaves no gaps for --as-deployed to fill. Give one."
         if self.risk and len(self.horizon) > 1:
-            problems.append("A --risk column holds risks for one horizon. Give one --horizon.")
-        raise_problems(problems)
-        return self
+            yield "A --risk column holds risks for one horizon. Give one --horizon."
 
 
-def parse_settings(options: Mapping[str, Any]) -> Settings:
-    """Check keywords, of which None means the default."""
-    given = {k: v for k, v in options.items() if v is not None or k not in Settings.model_fields}
-    return parse(Settings, given)
+class RecalibrateOptions(ReadingOptions):
+    model: str | None = option(None, "Whose recalibration, if the result has several.", "NAME")
+    horizon: float | None = option(None, "Which horizon's, if the result has several.", "YEARS")
+    allow_new_groups: bool = option(False, "Give the overall line to groups that it never saw.")

@@ -18,9 +18,7 @@ from qvalidate.errors import InputError, Refusal, hint
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation.fitted import FittedModel
 from qvalidate.validation.fitted_labels import feature_name
-from qvalidate.validation.settings import Settings
-
-DEFAULT_HORIZON = 10.0
+from qvalidate.validation.settings import DEFAULT_HORIZON, ValidateOptions
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def _from_fitted(model: FittedModel) -> Source:
     )
 
 
-def _load(name: str | None, model: Any, settings: Settings) -> Source:
+def _load(name: str | None, model: Any, settings: ValidateOptions) -> Source:
     if isinstance(model, str | PathLike | Equation):
         source = _from_equation(load_equation(model))
         return replace(source, name=name or source.name)
@@ -94,7 +92,7 @@ def _needs_time(name: str, event: str) -> Refusal:
     )
 
 
-def _time_of_event(sources: list[Source], settings: Settings) -> str | None:
+def _time_of_event(sources: list[Source], settings: ValidateOptions) -> str | None:
     """The time column that goes with `--event`: the one given, or else a model's own."""
     if settings.time is not None or not settings.event:
         return settings.time or None
@@ -108,7 +106,7 @@ def _time_of_event(sources: list[Source], settings: Settings) -> str | None:
 
 
 def absent_time_problems(
-    headers: Iterable[object], sources: list[Source], settings: Settings
+    headers: Iterable[object], sources: list[Source], settings: ValidateOptions
 ) -> list[str]:
     """Say what to do if `--event` came alone, and its time is absent or seems forgotten."""
     first, present = sources[0], {*map(header_key, [*headers, *settings.map, *settings.assume])}
@@ -145,7 +143,7 @@ def _with_outcome(
     return source
 
 
-def _with_horizons(source: Source, settings: Settings, sources: list[Source]) -> Source:
+def _with_horizons(source: Source, settings: ValidateOptions, sources: list[Source]) -> Source:
     """By default, models of one outcome share a horizon, so that they can be compared."""
     alike = [other for other in sources if (other.time, other.event) == (source.time, source.event)]
     equation = next(filter(None, [source.equation, *(other.equation for other in alike)]), None)
@@ -197,7 +195,7 @@ def comparison_notes(sources: list[Source]) -> list[str]:
     ]
 
 
-def load_sources(model: Any, settings: Settings) -> list[Source]:
+def load_sources(model: Any, settings: ValidateOptions) -> list[Source]:
     """`model` is one model, a list of them, or a mapping from names to models."""
     if isinstance(model, Mapping):
         named: list[tuple[str | None, Any]] = [(str(name), one) for name, one in model.items()]

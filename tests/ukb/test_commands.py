@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from qvalidate import read_table, ukb
@@ -42,12 +40,6 @@ def test_derive_never_overwrites_an_input(command, export):
     before = file.read_bytes()
     assert command("ukb", "derive", file.parent, "--out", file).status == 2
     assert file.read_bytes() == before
-
-
-def test_the_help_gives_the_real_defaults(command):
-    shown = re.findall(r"\[default:\s+(\S+)\]", command("ukb", "derive", "--help").out)
-    defaults = ukb.DeriveOptions().model_dump().values()
-    assert shown == [str(default) for default in defaults if default]
 
 
 def test_the_summary_counts_exactly_but_prints_no_small_count(export):

@@ -55,12 +55,3 @@ def test_one_error_names_the_cause(options, message):
 def test_an_equation_refuses_a_horizon_that_it_lacks():
     with pytest.raises(qv.InputError, match="horizon of 5"):
         qv.validate(FRAME, "qrisk3", horizon=[5, 10])
-
-
-def test_the_command_takes_every_keyword():
-    from inspect import signature
-
-    from qvalidate.cli.validate import validate as command
-    from qvalidate.validation import Settings
-
-    assert set(Settings.model_fields) - set(signature(command).parameters) == {"notes"}

@@ -1,0 +1,10 @@
+from .arrays import check_array as check_array
+from .columns import Column as Column
+from .columns import dictionary as dictionary
+from .layout import TextLayout as TextLayout
+from .layout import text_layout as text_layout
+from .read import as_frame as as_frame
+from .read import read_table as read_table
+from .select import Cohort as Cohort
+from .select import select_columns as select_columns
+from .write import write_table as write_table

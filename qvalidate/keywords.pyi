@@ -1,0 +1,86 @@
+# The declared options, for editors and type checkers. Written by: python -m tests.keyword_stub
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+class ReadingKeywords(TypedDict, total=False):
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    assume: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    where: str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+
+class ValidateKeywords(TypedDict, total=False):
+    risk: str | Iterable[str] | None
+    time: str | None
+    event: str | None
+    competing: str | None
+    competing_time: str | None
+    origin: str | None
+    horizon: float | str | Iterable[float | str] | None
+    threshold: float | Iterable[float] | None
+    extra_metric: (
+        Literal["harrell_c", "royston_d"] | Iterable[Literal["harrell_c", "royston_d"]] | None
+    )
+    by: str | Iterable[str] | None
+    band: Mapping[str, Any] | str | Iterable[str] | None
+    reference: Mapping[str, Any] | str | Iterable[str] | None
+    parity_band: float | None
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    assume: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    where: str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+    imputations: int | Literal["auto"] | None
+    iterations: int | None
+    imputer: Literal["native", "r"] | None
+    complete_cases: bool | None
+    as_deployed: bool | None
+    seed: int | None
+    weights: str | None
+    censoring_covariate: str | Iterable[str] | None
+    censoring_model: Literal["auto", "strata", "cox", "risk"] | None
+    recalibrate: Literal["intercept", "slope"] | None
+    recalibrate_by: str | None
+    min_count: int | None
+    round_totals: bool | None
+    r_check: bool | None
+    jobs: int | None
+    notes: str | Iterable[str] | None
+    derivation: Mapping[str, Any] | str | Iterable[str] | None
+
+class RecalibrateKeywords(TypedDict, total=False):
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    assume: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    where: str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+    model: str | None
+    horizon: float | None
+    allow_new_groups: bool | None
+
+class DeriveKeywords(TypedDict, total=False):
+    withdrawn: str | PathLike[str] | Iterable[str | PathLike[str]] | None
+    censor_england: date | str | None
+    censor_scotland: date | str | None
+    censor_wales: date | str | None
+    family_history: Literal["touchscreen", "none"] | None
+    statins: Literal["named", "any"] | None
+    procedures: Literal["core", "all", "none"] | None
+    diagnosis_position: Literal["any", "primary"] | None
+    first_occurrences: bool | None
+    smoker_without_count: Literal["light", "moderate", "heavy", "missing"] | None
+    optional_codes: str | Iterable[str] | None
+    date_order: Literal["dmy", "mdy"] | None
+    encoding: str | None
+    fields: str | PathLike[str] | None
+    codings: str | PathLike[str] | None
+    codelists: str | PathLike[str] | None
