@@ -10,7 +10,19 @@ _BULLET = "\n  - "
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the fix, and never a participant."""
+    """Bad input. The message names the cause and the fix, and never a participant.
+
+    It is a ValueError. `problems` lists each problem, where one error names several.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> try:
+    ...     qv.read_table("absent.csv")
+    ... except qv.InputError as error:
+    ...     print(error.problems)
+    ['There is no file absent.csv.']
+    """
 
     @property
     def problems(self) -> list[str]:
@@ -20,7 +32,22 @@ class InputError(ValueError):
 
 
 class NotEstimableError(InputError):
-    """The data hold too little to estimate the quantity."""
+    """The data hold too little to estimate the quantity. It is an InputError.
+
+    `validate` raises it when too few of the cohort are followed to the horizon. For one
+    group or metric it leaves the estimate empty instead, with the reason in `note`.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> years = [0.05 * step for step in range(1, 61)] + [6]  # one person reaches 5
+    >>> cohort = {"t": years, "e": [0, 0, 1, 0] * 15 + [0], "p": [0.3] * 61}
+    >>> try:
+    ...     qv.validate(cohort, risk="p", time="t", event="e", horizon=5, r_check=False)
+    ... except qv.NotEstimableError:
+    ...     print("Choose an earlier horizon.")
+    Choose an earlier horizon.
+    """
 
 
 class Refusal(InputError):

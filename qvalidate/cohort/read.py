@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from qvalidate.cohort import formats
 from qvalidate.cohort.alignment import check_aligned
@@ -32,6 +33,13 @@ _WORKSPACES = (".rdata", ".rda")
 _R = (".rds", *_WORKSPACES)
 _UNSUPPORTED = (".zip", ".xz", ".7z", ".json", ".pkl", ".fst", ".qs", ".por")
 _NOT_TEXT = (*_WORKBOOKS, *_FEATHER, *_R, *formats.STATISTICAL, *_UNSUPPORTED, ".arff")
+
+
+class PolarsFrame(Protocol):
+    def to_arrow(self) -> pa.Table: ...
+
+
+TableLike: TypeAlias = pd.DataFrame | pa.Table | PolarsFrame | Mapping[str, ArrayLike] | StrPath
 
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
@@ -207,20 +215,33 @@ def read_table(
 
     Parameters
     ----------
-    path
+    path : str or path
         CSV or TSV (also gzipped), Parquet or a folder of its parts, Feather, Excel, Stata, SPSS,
         SAS, RDS, RData or ARFF.
-    columns
+    columns : iterable of str, optional
         Keeps only these columns.
-    sheet
+    sheet : str, optional
         Chooses among a workbook's sheets, or the tables of an RData file.
-    encoding
-        The encoding of text that is not UTF-8.
+    encoding : str, optional
+        The encoding of text that is not UTF-8, such as "cp1252".
 
     Returns
     -------
     DataFrame
         Digits with leading zeros stay text. The codes of labelled values are kept in `attrs`.
+
+    Raises
+    ------
+    InputError
+        If the file is absent, damaged or of another format, or if a column that is asked for
+        is absent or repeated.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.simulate.write("cohort.csv", 100)
+    >>> qv.read_table("cohort.csv", columns=["age", "sex"]).shape
+    (100, 2)
     """
     frame = read_with_cells(path, columns, sheet=sheet, encoding=encoding)[0]
     release_memory()
@@ -240,7 +261,7 @@ def read_header(path: Path, *, sheet: str | None = None, encoding: str | None = 
         return parquet_names(path) if is_parquet(path) else list(text_layout(path, encoding).names)
 
 
-def as_frame(table: Any) -> pd.DataFrame:
+def as_frame(table: TableLike) -> pd.DataFrame:
     """Return a pandas, Polars or Arrow table, a dict of columns or a path's file as pandas."""
     if isinstance(table, pd.DataFrame):
         return table

@@ -1,10 +1,13 @@
 """Rubin's rules, and the intervals that follow from them. Imputations run along the first axis."""
 
-from dataclasses import dataclass, fields, replace
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from qvalidate.cohort.alignment import check_aligned
@@ -18,9 +21,18 @@ NO_VARIATION = "no interval: no variation"
 
 @dataclass(frozen=True)
 class Pooled:
-    """An estimate with its 95% interval. Fields are numbers, or arrays of one shape.
+    """A pooled estimate. The attributes are numbers, or arrays of one shape.
 
-    `fmi` is the fraction of missing information, and `df` the degrees of freedom.
+    Attributes
+    ----------
+    estimate, se : float or ndarray
+        The estimate and its standard error.
+    lower, upper : float or ndarray
+        The 95% interval.
+    df : float or ndarray
+        The degrees of freedom of the interval.
+    fmi : float or ndarray
+        The fraction of missing information.
     """
 
     estimate: Any
@@ -31,7 +43,7 @@ class Pooled:
     fmi: Any
 
     def as_dict(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return dict(vars(self))
 
     def p_value(self) -> Any:
         """Two-sided, against 0."""
@@ -152,11 +164,47 @@ def as_numbers(pooled: Pooled) -> Pooled:
     return Pooled(**{k: v if np.ndim(v) else float(v) for k, v in pooled.as_dict().items()})
 
 
-def pool(estimates: Any, variances: Any, complete_df: float = np.inf) -> Pooled:
-    """Combine one estimate and variance (squared standard error) per imputation by Rubin's rules.
+def pool(estimates: ArrayLike, variances: ArrayLike, complete_df: float = np.inf) -> Pooled:
+    """Combine the estimates from several imputations by Rubin's rules.
 
-    `complete_df` is the degrees of freedom without missing data, for Barnard and Rubin's
-    small-sample correction. Transform the estimates first if they are not roughly normal.
+    The estimates are assumed roughly normal. Pool a ratio's logarithm or a proportion's
+    logit, and transform the result back.
+
+    Parameters
+    ----------
+    estimates : array-like of shape (m,) or (m, ...)
+        One estimate from each of m completed data sets. Further axes are pooled separately.
+    variances : array-like of the same shape
+        Their squared standard errors.
+    complete_df : float, default infinity
+        The degrees of freedom had nothing been missing, for Barnard and Rubin's
+        small-sample correction.
+
+    Returns
+    -------
+    Pooled
+        `.estimate`, `.se`, the 95% limits `.lower` and `.upper`, the degrees of freedom
+        `.df` and the fraction of missing information `.fmi`. `.p_value()` tests against 0.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, a value is not finite, a variance is negative, or
+        `complete_df` is not above 0.
+
+    References
+    ----------
+    Rubin DB. Multiple imputation for nonresponse in surveys. Wiley, 1987.
+
+    Barnard J, Rubin DB. Small-sample degrees of freedom with multiple imputation.
+    Biometrika 1999;86:948-55.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> pooled = qv.pool([1.0, 2.0, 3.0], variances=[1.0, 1.0, 1.0])
+    >>> pooled.estimate, round(pooled.se**2, 3)  # 1 + (1 + 1/3) * 1
+    (2.0, 2.333)
     """
     check_aligned({"estimates": estimates, "variances": variances})
     try:

@@ -18,8 +18,14 @@ _SUMMARY_COLUMNS += ["mean", "sd", "q1", "median", "q3"]
 class Imputations(Sequence[pd.DataFrame]):
     """A sequence of completed tables. Only imputed cells are stored; a table is built on demand.
 
-    `incomplete` marks the rows with an imputed cell, and `methods` names each imputed column's
-    method. `traces`, `summary` and `set_aside` are tables of diagnostics.
+    Attributes
+    ----------
+    incomplete : ndarray of bool, of shape (n,)
+        The rows with an imputed cell.
+    methods : dict
+        Each imputed column's method.
+    set_aside : DataFrame
+        Each `predictor` that was left out of the model for a `variable`, with the `reason`.
     """
 
     def __init__(

@@ -1,7 +1,9 @@
 """Impute any table: decide what each of its columns is, and give it back in its own types."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from qvalidate.cohort import Column, as_frame, check_array, dictionary
 from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.labels import label_of, to_attribute, to_category
+from qvalidate.cohort.read import TableLike
 from qvalidate.errors import InputError, raise_problems, suggestion
 from qvalidate.imputation.result import Imputations
 from qvalidate.imputation.terms import EVERY_MODEL, SetAside, collect_terms
@@ -26,7 +29,7 @@ class _Unusable(Exception):
 
 
 def impute(
-    df: Any,
+    df: TableLike,
     *,
     imputations: int = 5,
     iterations: int = 5,
@@ -35,22 +38,72 @@ def impute(
     event: str | None = None,
     by: str | Sequence[str] | None = (),
     weights: str | None = None,
-    imputer: str = "native",
+    imputer: Literal["native", "r"] = "native",
     jobs: int | None = None,
 ) -> Imputations:
-    """Fill a table's gaps several times by chained equations, assuming they are missing at random.
+    """Fill a table's gaps several times by chained equations.
 
-    Numbers are imputed by predictive mean matching, two-valued columns by logistic regression and
-    other categories by multinomial regression. Every imputed value is one that was observed.
+    The gaps are assumed missing at random, given the other columns. Numbers are imputed by
+    predictive mean matching, two-valued columns by logistic regression and other categories
+    by multinomial regression. Every imputed value is one that was observed.
 
-    `event` (0 censored, 1 the outcome, 2 competing) and `time` put the outcome in the model, as
-    indicators and Nelson-Aalen hazards (White and Royston 2009). Name them whenever the data will
-    be related to that outcome. Each attribute in `by` may have its own relation to the outcome.
-    `weights` names the case weights of the analysis to come, which then enter the model.
+    Parameters
+    ----------
+    df : pandas or Polars DataFrame, Arrow table, dict of columns, or path
+        A row for each person. Give coded categories the `category` type, or they count as
+        numbers.
+    imputations : int, default 5
+        The number of completed data sets.
+    iterations : int, default 5
+        Rounds through the incomplete columns in each data set.
+    seed : int, default 1
+        Fixes the numbers, whatever `jobs` is. More imputations leave the earlier ones unchanged.
+    time, event : str, optional
+        The outcome's columns, which must be complete. `event` is 0 for censored, 1 for the
+        outcome and 2 for a competing event; alone, it is a binary outcome. They enter the model
+        as indicators and Nelson-Aalen hazards. Name them whenever the data will be related to
+        that outcome.
+    by : str or sequence of str, optional
+        Attributes whose groups will be compared. Each group may have its own relation to the
+        outcome.
+    weights : str, optional
+        The column of case weights of the analysis to come, which then enter the model.
+    imputer : {"native", "r"}, default "native"
+        "r" uses R's mice.
+    jobs : int, optional
+        The number of threads. By default it follows the cores.
 
-    Returns a sequence of pandas DataFrames with the index, types and observed values of `df`.
-    Identifiers, dates, free text, outcomes, the attributes in `by` and flags that do not apply to a
-    person's sex keep their gaps. The result's `set_aside` lists the columns that were not used.
+    Returns
+    -------
+    Imputations
+        A sequence of pandas DataFrames with the index, types and observed values of `df`.
+        Identifiers, dates, free text, outcomes and flags that do not apply to a person's sex
+        keep their gaps, as do attributes in `by` that are not predictors. `.set_aside` lists
+        the columns that were not used, and `.traces` and `.summary` are diagnostics.
+
+    Raises
+    ------
+    InputError
+        If a named column is absent, the outcome has gaps, or an incomplete column has no
+        observed value or over 50 categories.
+
+    References
+    ----------
+    van Buuren S, Groothuis-Oudshoorn K. mice: multivariate imputation by chained equations
+    in R. J Stat Softw 2011;45(3):1-67.
+
+    White IR, Royston P. Imputing missing covariate values for the Cox model. Stat Med
+    2009;28:1982-98.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> cohort = qv.simulate.cohort(1000)[["age", "sex", "sbp", "cvd_time", "cvd_event"]]
+    >>> completed = qv.impute(cohort, time="cvd_time", event="cvd_event")
+    >>> cohort["sbp"].hasnans, completed[0]["sbp"].hasnans
+    (True, False)
+    >>> means = [table["sbp"].mean() for table in completed]
+    >>> pooled = qv.pool(means, [table["sbp"].sem() ** 2 for table in completed])
     """
     check_settings(imputations, iterations, seed, imputer, jobs)
     table = as_frame(df).copy()

@@ -6,13 +6,40 @@ import numpy as np
 
 from qvalidate.rbridge.session import call, require
 
-Group = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+TimeEventWeights = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
-def aalen_johansen(groups: Sequence[Group], horizon: float) -> np.ndarray:
-    """The risk of event 1 by `horizon` from `survival::survfit`, for each (time, event, weights).
+def aalen_johansen(groups: Sequence[TimeEventWeights], horizon: float) -> np.ndarray:
+    """The risk of event 1 by the horizon in each group, from R's `survival::survfit`.
 
-    A group that is empty gives NaN. Where follow-up ends early, the last estimate is carried on.
+    This is the referee for `qvalidate.aalen_johansen`, and does not check its arguments. Only
+    equal times are tied, and at a tie events come before censoring.
+
+    Parameters
+    ----------
+    groups : sequence of (time, event, weights)
+        Arrays of shape (n,) for each group. `event` is 0 for censored, 1 for the outcome and 2
+        for a competing event. `weights` may be None.
+    horizon : float
+        In the unit of the times.
+
+    Returns
+    -------
+    ndarray of shape (len(groups),)
+        NaN for an empty group. Where follow-up ends early, the last estimate is carried on.
+
+    Raises
+    ------
+    InputError
+        If R or its survival package cannot be reached.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qvalidate import rbridge
+    >>> group = np.array([1, 2, 3, 4]), np.array([2, 1, 0, 0]), None
+    >>> rbridge.aalen_johansen([group], horizon=3)
+    array([0.25])
     """
     require("survival")
     if not len(groups):

@@ -31,7 +31,17 @@ HOW_TO_GET_R = (
 
 
 class RError(RuntimeError):
-    """R raised an error, or stopped."""
+    """R raised an error, or stopped. The message is R's own.
+
+    Examples
+    --------
+    >>> from qvalidate import rbridge
+    >>> try:
+    ...     rbridge.call("function() stop('no fit')")
+    ... except rbridge.RError as error:
+    ...     print(error)
+    no fit
+    """
 
 
 class _Session:
@@ -90,12 +100,36 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_session.forget)
 
 
-def call(function: str, /, **arguments: Any) -> Any:
-    """Call an R function, given by name or as source, with values as its named arguments.
+def call(function: str, /, **arguments: object) -> Any:
+    """Call an R function in a child process. Its messages and warnings are discarded.
 
-    Arrays, Series and lists of scalars become vectors, Categoricals factors, DataFrames data
-    frames, and dicts and other lists become lists. Results come back likewise; a vector of length
-    one becomes a scalar, and a named vector a Series. The functions in `r/` are in scope.
+    Parameters
+    ----------
+    function : str
+        A function's name or source. Those in qvalidate's folder `r/` are in scope.
+    **arguments : object
+        The R function's named arguments. They travel as values, never as source. Arrays, Series
+        and lists of scalars become vectors, Categoricals factors, DataFrames data frames, and
+        dicts and other lists become lists.
+
+    Returns
+    -------
+    object
+        Converted likewise. A vector of length one is a scalar, and a named vector a Series.
+        Functions, formulas and environments are None.
+
+    Raises
+    ------
+    InputError
+        If R cannot be reached.
+    RError
+        If R raises an error, or stops.
+
+    Examples
+    --------
+    >>> from qvalidate import rbridge
+    >>> rbridge.call("function(x, k) k * median(x)", x=[1.0, 2.0, 4.0], k=3)
+    6.0
     """
     require()
     return _call(function, arguments)
@@ -120,12 +154,41 @@ def _versions() -> dict[str, str]:
 
 
 def versions() -> dict[str, str]:
-    """The versions of those of rpy2, R, survival and mice that can be reached."""
+    """The versions of those of rpy2, R, survival and mice that can be reached.
+
+    Returns
+    -------
+    dict of str to str
+        Each version by its name. Without rpy2 it is empty.
+
+    Examples
+    --------
+    >>> from qvalidate import rbridge
+    >>> "survival" in rbridge.versions()
+    True
+    """
     return dict(_versions())
 
 
 def problem(*packages: str) -> str | None:
-    """Why R with these packages cannot be used, and the fix; or None if it can."""
+    """Say why R cannot be used with these packages, and how to mend that.
+
+    Parameters
+    ----------
+    *packages : str
+        The R packages needed, from "survival" and "mice".
+
+    Returns
+    -------
+    str or None
+        None if R can be used.
+
+    Examples
+    --------
+    >>> from qvalidate import rbridge
+    >>> print(rbridge.problem("survival") or "R is ready.")
+    R is ready.
+    """
     found = versions()
     if "rpy2" not in found:
         return f"rpy2 is not installed. {HOW_TO_GET_R}"
@@ -137,11 +200,39 @@ def problem(*packages: str) -> str | None:
 
 
 def available() -> bool:
-    """Whether R and its survival package can be called. Silent, and tried once a process."""
+    """Whether R and its survival package can be called. Silent, and tried once a process.
+
+    Returns
+    -------
+    bool
+        If it is False, `problem("survival")` says why.
+
+    Examples
+    --------
+    >>> from qvalidate import rbridge
+    >>> rbridge.available()
+    True
+    """
     return problem("survival") is None
 
 
 def require(*packages: str) -> None:
-    """Raise one error that says how to get R, or these packages, if they are absent."""
+    """Raise one error that says how to get R, or these packages, if they are absent.
+
+    Parameters
+    ----------
+    *packages : str
+        The R packages needed, from "survival" and "mice".
+
+    Raises
+    ------
+    InputError
+        If R or a package cannot be reached.
+
+    Examples
+    --------
+    >>> from qvalidate import rbridge
+    >>> rbridge.require("survival")
+    """
     if cause := problem(*packages):
         raise InputError(f"This needs R, but {cause}")

@@ -12,7 +12,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Link:
-    """A paragraph or table cell that leads to a file, by its path from the page's folder."""
+    """A paragraph or table cell that leads to a file.
+
+    Parameters
+    ----------
+    text : str
+        The words shown.
+    path : str
+        The file's path from the page's folder. It cannot be a web address.
+
+    Examples
+    --------
+    >>> from qvalidate.report import Link, Section
+    >>> section = Section("Files", [Link("Every estimate", "metrics.csv")])
+    """
 
     text: str
     path: str
@@ -31,9 +44,25 @@ Text = str | Link | Lead
 
 @dataclass(frozen=True)
 class Table:
-    """`frame` is shown without its index: text as it is, numbers rounded, gaps as a dash.
+    """A table in a section. It is not checked for small counts.
 
-    Rows are set under headings taken from the column `heading`, if one is named.
+    Parameters
+    ----------
+    caption : str
+        What the table shows.
+    frame : DataFrame
+        Shown without its index: text as it is, numbers rounded, gaps as a dash.
+    note : str, optional
+        A footnote.
+    heading : str, optional
+        A column whose values become headings over their rows.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from qvalidate.report import Section, Table
+    >>> dates = pd.DataFrame({"Country": ["Wales"], "Censored": ["2022-05-31"]})
+    >>> section = Section("Follow-up", tables=[Table("Censoring dates.", dates)])
     """
 
     caption: str
@@ -44,11 +73,27 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """`draw` fills one matplotlib Axes, of `size` inches.
+    """A figure in a section. It is not checked for small counts.
 
-    `margins` are inches to the left, below, to the right and above. Without them the margins grow
-    to fit the labels, which takes twice as long. The file in figures/ is called after `name`, or
-    else after the caption.
+    Parameters
+    ----------
+    caption : str
+        What the figure shows.
+    draw : callable
+        Fills the matplotlib Axes that it is given, when the page is written.
+    size : (float, float), default (4.5, 3.0)
+        Width and height, in inches.
+    name : str, optional
+        Names the file in figures/. By default, the caption does.
+    margins : (float, float, float, float), optional
+        Inches to the left, below, to the right and above. Without them the margins grow to fit
+        the labels, which takes twice as long.
+
+    Examples
+    --------
+    >>> from qvalidate.report import Figure, Section
+    >>> ideal = Figure("Perfect calibration.", lambda ax: ax.plot([0, 1], [0, 1]))
+    >>> section = Section("Calibration", figures=[ideal])
     """
 
     caption: str
@@ -60,7 +105,34 @@ class Figure:
 
 @dataclass(frozen=True)
 class Section:
-    """Shown in the order: warnings, paragraphs, bullets, figures, tables, notes, subsections."""
+    """Part of a page. Every string is shown as plain text, never as markup.
+
+    The order is: warnings, paragraphs, bullets, figures, tables, notes, subsections.
+
+    Parameters
+    ----------
+    title : str
+        The heading.
+    paragraphs : sequence of str or Link, optional
+        The main text.
+    tables : sequence of Table, optional
+        Numbered through the page.
+    figures : sequence of Figure, optional
+        Numbered likewise.
+    subsections : sequence of Section, optional
+        Set under smaller headings.
+    warnings : sequence of str or Link, optional
+        Paragraphs that stand out.
+    bullets : sequence of str or Link, optional
+        The items of a list.
+    notes : sequence of str, optional
+        Small print.
+
+    Examples
+    --------
+    >>> from qvalidate.report import Section
+    >>> section = Section("Limits", ["The cohort is synthetic."], bullets=["One centre only."])
+    """
 
     title: str
     paragraphs: Sequence[Text] = ()

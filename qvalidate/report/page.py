@@ -104,7 +104,34 @@ def write_page(
     subtitle: str = "",
     name: str = "report.html",
 ) -> Path:
-    """Write the page `name` in `folder`, and its figures in `folder`/figures. Return its path."""
+    """Write sections as one self-contained HTML page, with its figures also saved as SVG.
+
+    Nothing is checked for small counts, and files of the same names are replaced.
+
+    Parameters
+    ----------
+    sections : iterable of Section
+        The page's content, in order.
+    folder : str or path
+        Made if it is absent. The figures go in `folder`/figures.
+    title : str
+        The page's heading.
+    subtitle : str, optional
+        A line under the heading.
+    name : str, default "report.html"
+        The page's file name.
+
+    Returns
+    -------
+    Path
+        The page.
+
+    Examples
+    --------
+    >>> from qvalidate.report import Section, write_page
+    >>> write_page([Section("Aim", ["To validate QRISK3."])], "plan", title="Plan").name
+    'report.html'
+    """
     sections, path = list(sections), Path(folder, name)
     path.parent.mkdir(parents=True, exist_ok=True)
     pictures = _save_figures(list(_all_figures(sections)), path.parent / "figures")
@@ -119,9 +146,34 @@ def write_page(
 def write_report(
     result: Result, folder: StrPath, *, title: str | None = None, sections: Sequence[Section] = ()
 ) -> Path:
-    """Write report.html and figures/ from a result that is already protected.
+    """Write report.html and figures/ from a result as it is, without its tables.
 
-    `sections` are a caller's own, and go after the results and before the methods.
+    This protects no small count. To share a report, use `Result.save`, or give this function
+    a result that was saved and loaded.
+
+    Parameters
+    ----------
+    result : Result
+        What to report.
+    folder : str or path
+        Made if it is absent. Files of the same names are replaced.
+    title : str, optional
+        Replaces the page's heading.
+    sections : sequence of Section, optional
+        Your own, which go after the results and before the methods.
+
+    Returns
+    -------
+    Path
+        The page.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> cohort = qv.simulate.cohort(1000, missing=False)
+    >>> qv.validate(cohort, "qrisk3", r_check=False).save("saved")
+    >>> qv.report.write_report(qv.load("saved"), "page", title="A synthetic cohort").name
+    'report.html'
     """
     from qvalidate.report.sections import contents
 

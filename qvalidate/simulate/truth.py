@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import select_columns
+from qvalidate.docstrings import with_passages
 from qvalidate.equations import Equation, load_equation
 from qvalidate.errors import InputError
 from qvalidate.limits import MAX_SIMULATED, check_count
@@ -23,7 +24,26 @@ _MODELS = {"cvd": "qrisk3", "diabetes": "qdiabetes", "stroke": "qstroke"}
 
 @dataclass(frozen=True)
 class Truth:
-    """Predicted risk over true risk: in the most deprived Townsend group, and in everyone else."""
+    """What is true of a synthetic cohort, and so what a validation should find.
+
+    Parameters
+    ----------
+    over_prediction : float, default 1.25
+        Predicted risk over true risk, from 1 to 100.
+    subgroup_over_prediction : float, default 2.5
+        The same in `subgroup`, the most deprived Townsend group.
+
+    Raises
+    ------
+    InputError
+        If either is outside 1 to 100.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> 1 / qv.simulate.Truth().subgroup_over_prediction  # that group's true O/E
+    0.4
+    """
 
     over_prediction: float = 1.25
     subgroup_over_prediction: float = 2.5
@@ -173,6 +193,7 @@ def tidy(block: Block, missing: bool) -> pd.DataFrame:
     return in_cohort_order(table)
 
 
+@with_passages
 def cohort(
     n: int,
     seed: int = 1,
@@ -181,11 +202,36 @@ def cohort(
     subgroup_over_prediction: float = Truth.subgroup_over_prediction,
     missing: bool = True,
 ) -> pd.DataFrame:
-    """A synthetic cohort of `n` people, with the columns that `qvalidate.ukb.derive` gives.
+    """Invent a synthetic cohort, with the columns that `qvalidate.ukb.derive` gives.
 
     For QRISK3, QDiabetes (model C) and QStroke, an eligible person's true ten-year cumulative
-    incidence is the predicted risk divided by `over_prediction`, or by `subgroup_over_prediction`
-    in the most deprived Townsend group. `missing=False` gives the same people with no gaps.
+    incidence is the predicted risk divided by a known factor. The data describe no real person,
+    and say nothing about how the models perform.
+
+    Parameters
+    ----------
+    n : int
+        The number of people.
+    $seed_and_truth
+    missing : bool, default True
+        False gives the same people with no gaps.
+
+    Returns
+    -------
+    DataFrame
+        A row for each person. `attrs["notes"]` states the truth, and a report shows it.
+
+    Raises
+    ------
+    InputError
+        If a number is out of its range.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> cohort = qv.simulate.cohort(500, missing=False)
+    >>> len(cohort), cohort["bmi"].hasnans
+    (500, False)
     """
     truth = Truth(over_prediction, subgroup_over_prediction)
     table = pd.concat([tidy(block, missing) for block in blocks(n, seed, truth)], ignore_index=True)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from qvalidate.cohort import write_table
 from qvalidate.cohort.layout import compression_of
 from qvalidate.cohort.write import check_destination, separator_for
+from qvalidate.docstrings import with_passages
 from qvalidate.errors import InputError, suggestion
 from qvalidate.output import StrPath, atomic_file, atomic_folder
 from qvalidate.simulate.answers import fill_fields
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 _KIND = "synthetic data"
 
 
+@with_passages
 def write(
     path: StrPath,
     n: int,
@@ -40,7 +42,30 @@ def write(
 ) -> None:
     """Write `cohort(n, seed)`, or a raw export from which `qvalidate.ukb.derive` gives it.
 
-    For the layouts with several files, split, records and legacy-records, `path` is a folder.
+    Parameters
+    ----------
+    path : str or path
+        A file, whose suffix names its format; an export must be text. For the layouts "split",
+        "records" and "legacy-records", a folder.
+    n : int
+        The number of people.
+    layout : str, default "tidy"
+        "tidy" is the cohort table. The keys of `LAYOUTS`, such as "exporter", "dx" and "legacy",
+        are the forms in which UK Biobank's tools write an export.
+    $seed_and_truth
+
+    Raises
+    ------
+    InputError
+        If the layout or suffix is unknown, a number is out of its range, or `path` holds
+        something that may not be replaced.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.simulate.write("export.csv", 200, layout="exporter")
+    >>> len(qv.ukb.derive("export.csv"))
+    200
     """
     truth = Truth(over_prediction, subgroup_over_prediction)
     if layout == "tidy":

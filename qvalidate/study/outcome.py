@@ -9,10 +9,22 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class JobOutcome:
-    """One analysis of one cohort. `qvalidate.load(job.folder)` gives its tables.
+    """How one analysis of one cohort ended.
 
-    A job that failed has `error` and no `folder`; `bad_input` says that the input was at fault.
-    `derivation` is the account of a raw export's derivation, which stays in the work folder.
+    Attributes
+    ----------
+    cohort, analysis : str
+        Their names in the study file.
+    status : {"done", "reused", "failed"}
+        "reused" means that an earlier run had done all of the work.
+    folder : Path or None
+        The job's report, which `qvalidate.load` opens. None if the job failed.
+    error : str
+        Why it failed.
+    bad_input : bool
+        Whether the input was at fault.
+    derivation : Path or None
+        The account of a raw export's derivation, which stays in the work folder.
     """
 
     cohort: str
@@ -26,10 +38,20 @@ class JobOutcome:
 
 @dataclass(frozen=True, eq=False)
 class StudyResult:
-    """`index` is None if every job failed, in which case the output folder was left alone.
+    """What a run of a study did. `failed` holds the jobs that failed.
 
-    `summary` has each job's whole-cohort metrics, as they were saved. `close_counts` lists counts
-    that differ so little between two analyses that subtraction gives a small count.
+    Attributes
+    ----------
+    jobs : tuple of JobOutcome
+        One for each analysis of each cohort.
+    index : Path or None
+        The index page. None if every job failed, in which case the output folder was left alone.
+    work : Path
+        The work folder, which holds individuals' data.
+    summary : DataFrame
+        Each job's whole-cohort metrics, as they were saved.
+    close_counts : DataFrame
+        Counts that differ so little between two analyses that subtraction gives a small count.
     """
 
     jobs: tuple[JobOutcome, ...]

@@ -103,11 +103,46 @@ def run_study(
 ) -> StudyResult:
     """Run every analysis of every cohort in a study file, and write the reports and their index.
 
-    `jobs` is the number of cores to use. `scheduler` is the address of a Dask scheduler, whose
-    workers then do the work. Steps that an earlier run finished are not done again.
+    Steps that an earlier run finished are not done again. The output folder is replaced whole.
+    The work folder holds individuals' data, so never share it.
 
-    A faulty study file raises InputError before any work starts. A job that fails does not raise:
-    it is logged as an error and listed in the result's `failed`.
+    Parameters
+    ----------
+    study : str or path
+        A TOML study file. `qvalidate init` writes one with comments.
+    jobs : int, optional
+        The number of cores to use. By default all, up to 8. The numbers do not depend on it.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the work.
+
+    Returns
+    -------
+    StudyResult
+        `.jobs` says how each job ended, `.summary` has their whole-cohort metrics, and `.index`
+        is the path of the index page. A job that fails does not raise: it is logged as an error
+        and listed in `.failed`.
+
+    Raises
+    ------
+    InputError
+        Before any work starts, if the study file is faulty or the output folder holds files
+        that qvalidate did not write.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import qvalidate as qv
+    >>> qv.simulate.write("cohort.csv", 1000)
+    >>> _ = Path("study.toml").write_text('''
+    ... format_version = 1
+    ... model = "qrisk3"
+    ... complete_cases = true
+    ... r_check = false
+    ... cohorts.synthetic.file = "cohort.csv"
+    ... ''')
+    >>> study = qv.run_study("study.toml", jobs=1)
+    >>> [(job.cohort, job.analysis, job.status) for job in study.jobs]
+    [('synthetic', 'main', 'done')]
     """
     cores = worker_count(jobs)
     checked = load_study(study)

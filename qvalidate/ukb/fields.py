@@ -106,10 +106,31 @@ def platform_name(tables: Tables, field: int, instance: int, slot: int | None) -
 
 
 def field_names(dictionary: StrPath | None = None, fields: StrPath | None = None) -> list[str]:
-    """The participant columns to export: enough for a derivation with any options.
+    """List the participant columns to export: enough for a derivation with any options.
 
-    `dictionary` is the data dictionary that `dx extract_dataset -ddd` writes. With it the names
-    are exactly those of your release, whose arrays may be longer than the built-in table says.
+    Parameters
+    ----------
+    dictionary : str or path, optional
+        The data dictionary that `dx extract_dataset -ddd` writes. With it the names are exactly
+        those of your release, whose arrays may be longer than the built-in table says.
+    fields : str or path, optional
+        A CSV file of your own rows for the table of fields.
+
+    Returns
+    -------
+    list of str
+        Names on the Research Analysis Platform, starting with "eid".
+
+    Raises
+    ------
+    InputError
+        If a file is absent or faulty, or the dictionary lists none of the fields.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.ukb.field_names()[:3]
+    ['eid', 'p31', 'p50_i0']
     """
     tables = load_tables(DeriveOptions(fields=fields))
     wanted = _with_need(tables, "required", "if_present", "option")

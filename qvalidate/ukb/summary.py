@@ -35,7 +35,36 @@ _SOURCES = (
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """The tables hold exact counts. Printing hides counts under 5 and rounds the rest to 5."""
+    """What a derivation found, beside published figures. Read it before you trust the cohort.
+
+    The tables hold exact counts. Printing hides small counts and rounds the rest.
+
+    Attributes
+    ----------
+    participants : int
+        The people in the cohort.
+    checks : DataFrame
+        People who withdrew, or whose records are odd.
+    conditions : DataFrame
+        People with each condition at baseline, and how many of them each source shows.
+    missing : DataFrame
+        People without a value, for each column that has gaps.
+    events : DataFrame
+        For each outcome, the eligible people, their events and their other deaths.
+    cvd_by_sex : DataFrame
+        Eligible people and cardiovascular events within ten years.
+    records : DataFrame
+        For each code system, the records, and those that are unreadable or undated.
+    mean_sbp_sd : float
+        Mean blood pressure variability, in mmHg.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.simulate.write("export.csv", 200, layout="exporter")
+    >>> qv.ukb.derive_with_summary("export.csv").summary.participants
+    200
+    """
 
     participants: int
     checks: pd.DataFrame

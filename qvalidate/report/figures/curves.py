@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
+from qvalidate.docstrings import with_passages
 from qvalidate.report import text
 from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
@@ -78,6 +79,7 @@ def _histogram(ax: Axes, view: View, limit: float) -> float:
     return floor
 
 
+@with_passages
 def calibration(
     result: Result | View,
     ax: Axes,
@@ -86,7 +88,24 @@ def calibration(
     horizon: float | None = None,
     by: str | None = None,
 ) -> Axes:
-    """Observed against predicted risk: for everyone, or for the eight largest groups of `by`."""
+    """Draw observed against predicted risk. Below the diagonal, the model over-predicts.
+
+    For everyone it shows the risk groups, the smooth curve and the distribution of risk.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+    $drawn_horizon
+    $curves_by
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.calibration(result, ax, by="sex")
+    """
     view, floor = choose(result, model, horizon), 0.0
     if by is None:
         ends = ("observed", "lower", "upper")
@@ -154,6 +173,7 @@ def _group_lines(ax: Axes, curves: Curves) -> list:
     return lines
 
 
+@with_passages
 def decision_curve(
     result: Result | View,
     ax: Axes,
@@ -162,7 +182,28 @@ def decision_curve(
     horizon: float | None = None,
     by: str | None = None,
 ) -> Axes:
-    """Net benefit against treating all or none: for everyone, or for the groups of `by`."""
+    """Draw net benefit by threshold, per 1000 people, beside treating all and treating none.
+
+    The model is useful at the thresholds where its curve is above both.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+    $drawn_horizon
+    $curves_by
+
+    $drawn
+
+    References
+    ----------
+    $vickers
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.decision_curve(result, ax)
+    """
     view = choose(result, model, horizon)
     curves = group_curves(view, by or view.overall.attribute, "net_benefit")
     if not curves:
@@ -190,6 +231,7 @@ def decision_curve(
     return _finish_decisions(ax, view, lines, (bottom, top), "Net benefit")
 
 
+@with_passages
 def interventions_avoided(
     result: Result | View,
     ax: Axes,
@@ -198,7 +240,24 @@ def interventions_avoided(
     horizon: float | None = None,
     by: str | None = None,
 ) -> Axes:
-    """Net interventions avoided by the model, compared with treating everyone."""
+    """Draw the net interventions avoided per 1000 people, against treating everyone.
+
+    Above 0, the model is better than treating everyone at that threshold.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+    $drawn_horizon
+    $curves_by
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.interventions_avoided(result, ax)
+    """
     view = choose(result, model, horizon)
     curves = group_curves(view, by or view.overall.attribute, "avoided")
     if not curves:
@@ -217,10 +276,28 @@ def interventions_avoided(
     return _finish_decisions(ax, view, lines, (bottom, top), "Interventions avoided")
 
 
+@with_passages
 def incidence(
     result: Result | View, ax: Axes, *, model: str | None = None, horizon: float | None = None
 ) -> Axes:
-    """Weighted Kaplan-Meier over Aalen-Johansen through time, with the numbers still at risk."""
+    """Draw three estimates of observed risk through time, with the numbers still at risk.
+
+    Weighted Kaplan-Meier should lie on Aalen-Johansen. Naive Kaplan-Meier censors competing
+    events, so it lies above them. A binary outcome has nothing to draw.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+    $drawn_horizon
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.incidence(result, ax)
+    """
     view = choose(result, model, horizon)
     table = view.table("incidence")
     shown = table.dropna(subset="aalen_johansen")

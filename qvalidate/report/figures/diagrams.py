@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from qvalidate.docstrings import with_passages
 from qvalidate.report import text
 from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
@@ -55,8 +56,22 @@ def flow_height(view: View) -> float:
     return max(len(view.table("flow")) - 1, 1) * _STEP + _BOX + LINE * len(_analysed(view))
 
 
+@with_passages
 def flow(result: Result | View, ax: Axes, *, model: str | None = None) -> Axes:
-    """Who was left out: each criterion's own count, those it removed, and the running total."""
+    """Draw who was left out: each criterion's own count, those it removed, and those left.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.flow(result, ax)
+    """
     view = choose(result, model)
     if based_on := view.model.get("based_on"):
         view = choose(view.result, based_on)
@@ -111,8 +126,24 @@ def traces(view: View) -> list[tuple[str, np.ndarray]]:
     return found[:MAX_TRACES]
 
 
+@with_passages
 def imputation_traces(result: Result | View, ax: Axes, *, model: str | None = None) -> Axes:
-    """The mean of the imputed values at each iteration: a strip a variable, a line a chain."""
+    """Draw the mean of the imputed values at each iteration: a strip a variable, a line a chain.
+
+    Chains that have converged cross one another and show no trend.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.imputation_traces(result, ax)
+    """
     strips = traces(choose(result, model))
     if not strips:
         return nothing(ax, "nothing was imputed, or the traces are withheld")

@@ -9,6 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import blended_transform_factory
 from numpy.typing import ArrayLike
 
+from qvalidate.docstrings import with_passages
 from qvalidate.errors import InputError, suggestion
 from qvalidate.report import text
 from qvalidate.report.figures.lettering import INK, write
@@ -172,6 +173,7 @@ def _threshold_for(view: View, metric: str, threshold: float | None) -> float | 
     return threshold or view.thresholds[0]
 
 
+@with_passages
 def forest(
     result: Result | View,
     ax: Axes,
@@ -182,7 +184,28 @@ def forest(
     by: str | Sequence[str] | None = None,
     threshold: float | None = None,
 ) -> Axes:
-    """Any metric in each group. The line is at its ideal value, or else at everyone's."""
+    """Draw a forest plot of any metric in each group, with 95% intervals.
+
+    The line is at the metric's ideal value, or else at everyone's. An open marker is a group
+    with few events.
+
+    Parameters
+    ----------
+    $result_and_axes
+    metric : str, default "auc"
+        A name in the `metric` column of `result.metrics`.
+    $model
+    $drawn_horizon
+    $rows_by
+    $drawn_threshold
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.forest(result, ax, "oe_ratio")
+    """
     view = choose(result, model, horizon)
     at, form = _threshold_for(view, metric, threshold), view.format(metric)
     columns: Columns = {
@@ -201,6 +224,7 @@ def forest(
     )
 
 
+@with_passages
 def predicted_minus_observed(
     result: Result | View,
     ax: Axes,
@@ -209,7 +233,24 @@ def predicted_minus_observed(
     horizon: float | None = None,
     by: str | Sequence[str] | None = None,
 ) -> Axes:
-    """Mean predicted minus observed risk in each group. Above zero, the model over-predicts."""
+    """Draw mean predicted minus observed risk in each group, with 95% intervals.
+
+    Above zero, the model over-predicts.
+
+    Parameters
+    ----------
+    $result_and_axes
+    $model
+    $drawn_horizon
+    $rows_by
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.predicted_minus_observed(result, ax)
+    """
     view, metric = choose(result, model, horizon), "predicted_minus_observed"
     columns: Columns = {
         "Predicted\nrisk (%)": lambda group: view.point("expected_risk", group),
@@ -226,6 +267,7 @@ def predicted_minus_observed(
     )
 
 
+@with_passages
 def parity(
     result: Result | View,
     ax: Axes,
@@ -236,7 +278,28 @@ def parity(
     by: str | Sequence[str] | None = None,
     threshold: float | None = None,
 ) -> Axes:
-    """Each group's rate or O/E as a ratio to its reference's, beside the groups' base rates."""
+    """Draw each group's rate or O/E as a ratio to its reference's, with 95% intervals.
+
+    The parity band is shaded. A calibrated model has different error rates wherever base rates
+    differ, so each group's observed risk is printed beside its ratio.
+
+    Parameters
+    ----------
+    $result_and_axes
+    metric : str, default "oe_ratio"
+        Or "flagged", or a confusion rate such as "tpr", "fpr" or "ppv".
+    $model
+    $drawn_horizon
+    $rows_by
+    $drawn_threshold
+
+    $drawn
+
+    Examples
+    --------
+    $figure_example
+    >>> ax = qv.report.figures.parity(result, ax, "tpr", threshold=0.1)
+    """
     view = choose(result, model, horizon)
     at, band = _threshold_for(view, metric, threshold), view.settings["parity_band"]
     if METRICS[metric].parity != "ratio":
