@@ -18,6 +18,7 @@ LAYERS = [
     "scratch",
     "output",
     "parallel",
+    "processes",
     "cohort",
     "equations",
     "estimators",

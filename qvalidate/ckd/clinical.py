@@ -9,7 +9,6 @@ from qvalidate.cohort.alignment import check_aligned
 from qvalidate.errors import InputError, Refusal
 
 TIERS = ("low", "moderate", "high", "very high")
-CREATININE_UMOL_PER_MG_DL = 88.4
 RED_CELLS, RED_CELL_UNIT = "URC_num", "URC_unit"
 
 # Each scale maps labels, in lower case and without spaces, to their rank.
@@ -52,7 +51,7 @@ def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np
     if (creatinine > 40).any():
         raise InputError(
             "creatinine has values over 40, which is not plausible in mg/dL. "
-            f"Divide umol/L by {CREATININE_UMOL_PER_MG_DL}."
+            "For umol/L, give harmonise a column named creatinine_umol_l."
         )
     female = female.reshape(np.shape(sex))
     ratio = creatinine / (0.9 - 0.2 * female)

@@ -1,7 +1,6 @@
 """Type a table's columns with the core's checks, and read the target."""
 
 from collections.abc import Iterable, Sequence
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ import pandas as pd
 from qvalidate import limits
 from qvalidate.ckd import hints
 from qvalidate.ckd.clinical import RED_CELL_UNIT, RED_CELLS, TIERS
-from qvalidate.cohort import Column, as_frame, read_table, select_columns
+from qvalidate.ckd.spellings import MEASURES, spellings_of
+from qvalidate.cohort import Cohort, Column, as_frame, select_columns
 from qvalidate.cohort.columns import header_key
-from qvalidate.cohort.labels import label_of, recoded, spelling_key
-from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
+from qvalidate.cohort.labels import label_of, spelling_key
+from qvalidate.cohort.units import unit_named
 from qvalidate.errors import InputError, Refusal, hint, raise_problems, suggestion
 
 Table = Any
@@ -77,24 +77,10 @@ def respelled(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     )
 
 
-def load(
-    table: Table,
-    *,
-    map: Pairs = None,
-    recode: Pairs = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> pd.DataFrame:
-    """A table, an array or a file as a frame with text headers, renamed and recoded."""
-    if isinstance(table, str | PathLike):
-        table = read_table(table, sheet=sheet, encoding=encoding)
+def load(table: Table) -> pd.DataFrame:
+    """A table, an array or a file as a frame with text headers."""
     frame = pd.DataFrame(table) if isinstance(table, np.ndarray | list) else as_frame(table)
     frame = frame.rename(columns=lambda name: str(name).strip())
-    names = {new: old for new, old in as_pairs(map, "--map").items() if old or new != "id"}
-    if absent := [column for column in names.values() if column not in frame]:
-        raise InputError(f"--map: the table has no column '{absent[0]}'.")
-    replaced = [name for name in names if name in frame and name not in names.values()]
-    frame = frame.drop(columns=replaced).rename(columns={old: new for new, old in names.items()})
     if frame.columns.has_duplicates:
         name = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"Column '{name}' is duplicated. Remove or rename one.")
@@ -102,12 +88,20 @@ def load(
         raise InputError(
             f"The table must have 1 to {limits.MAX_CKD_ROWS:,} rows; it has {len(frame):,}."
         )
-    recodes = as_recodes(recode)
-    frame = respelled(frame, [RED_CELLS, RED_CELL_UNIT, *recodes])
-    require_columns(frame, recodes)
-    for name, changes in recodes.items():
-        frame[name] = recoded(frame[name], changes).to_numpy()
-    return frame
+    return respelled(frame, [RED_CELLS, RED_CELL_UNIT])
+
+
+def as_stated(frame: pd.DataFrame, **reading: Any) -> tuple[pd.DataFrame, Cohort]:
+    """All the rows, as a `Cohort` with these keywords reads them. A unit joins its header."""
+    cohort = Cohort(frame.reset_index(drop=True), **reading)
+    frame = respelled(cohort.renamed().set_axis(frame.index), cohort.units)
+    for name, stated in cohort.units.items():
+        check_choice("the NAME in --unit", name, list(MEASURES))
+        require_columns(frame, [name])
+        headers = {unit: header for header, unit in spellings_of(MEASURES[name]).items()}
+        check_choice(f"--unit {name}", unit := unit_named(stated, MEASURES[name]), list(headers))
+        frame = frame.rename(columns={name: headers[unit]})
+    return load(frame), cohort
 
 
 def select(frame: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:

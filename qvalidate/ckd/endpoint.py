@@ -7,7 +7,7 @@ import pandas as pd
 
 from qvalidate import limits
 from qvalidate.ckd.columns import Table, load, numbers, require_columns, respelled, select
-from qvalidate.ckd.units import harmonise
+from qvalidate.ckd.measures import harmonise, measure_name
 from qvalidate.cohort import Column
 from qvalidate.errors import InputError
 
@@ -97,7 +97,9 @@ def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
 
 
 def _endpoint(visits: Table, id: str) -> pd.DataFrame:
-    frame, _ = harmonise(respelled(load(visits), [id, "years", "date", "sex", "kidney_failure"]))
+    used = [id, "years", "date", "sex", "kidney_failure", "egfr", "creatinine", "age"]
+    frame = respelled(load(visits), used)
+    frame, _ = harmonise(frame[[header for header in frame if measure_name(header) in used]])
     require_columns(frame, [id, "egfr"])
     if frame[id].isna().any():
         raise InputError(f"Every visit needs a value in column '{id}'.")

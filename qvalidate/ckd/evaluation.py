@@ -11,11 +11,11 @@ import pandas as pd
 
 from qvalidate import limits
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, Table, as_list, load, require_columns, respelled
+from qvalidate.ckd.columns import Names, Table, as_list, as_stated, load, require_columns, respelled
 from qvalidate.ckd.sample import Sample
+from qvalidate.cohort import read_table
 from qvalidate.cohort.columns import dictionary, header_key
 from qvalidate.cohort.settings import Pairs, as_pairs
-from qvalidate.cohort.where import matching
 from qvalidate.errors import InputError
 from qvalidate.output import expanded
 from qvalidate.parallel import worker_count
@@ -41,6 +41,7 @@ class Options:
     at_baseline: Names = None
     map: Pairs = None
     recode: Pairs = None
+    unit: Pairs = None
     where: Names = None
     sheet: str | None = None
     encoding: str | None = None
@@ -63,25 +64,17 @@ class Options:
             raise InputError(
                 "Name the outcome's column with --target (and --group, if it applies)."
             )
-        frame = load(
-            table, map=self.map, recode=self.recode, sheet=self.sheet, encoding=self.encoding
+        if isinstance(table, str | PathLike):
+            table = read_table(table, sheet=self.sheet, encoding=self.encoding)
+        frame, cohort = as_stated(
+            load(table), map=self.map, recode=self.recode, unit=self.unit, where=self.where
         )
-        frame = respelled(
-            frame,
-            [
-                *filter(None, named),
-                *as_list(self.predictor),
-                *as_list(self.drop),
-                *as_list(self.at_baseline),
-            ],
-        )
-
+        chosen = [*as_list(self.predictor), *as_list(self.drop), *as_list(self.at_baseline)]
+        frame = respelled(frame, [*filter(None, named), *chosen])
         kept, excluded = np.ones(len(frame), bool), {}
-        for condition, meets in matching(frame, self.where, self.identity).items():
+        for condition, meets in cohort.conditions.items():
             excluded[f"Not meeting {condition}"] = int((kept & ~meets).sum())
             kept &= meets
-        if not kept.any():
-            raise InputError(f"Nobody meets --where {' and '.join(as_list(self.where))}.")
         return frame[kept], excluded
 
     @property

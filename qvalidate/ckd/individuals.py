@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import limits
 from qvalidate.ckd import figures, hints
-from qvalidate.ckd.columns import Table, load, position_of_outcome
+from qvalidate.ckd.columns import Table, as_stated, load, position_of_outcome
 from qvalidate.ckd.explanations import some_rows
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.sections import person_figures
@@ -69,6 +69,7 @@ def predict(
     plots: StrPath | None = None,
     map: Pairs = None,
     recode: Pairs = None,
+    unit: Pairs = None,
 ) -> pd.DataFrame:
     """The table's rows in order, with each person's prediction, a note and an explanation.
 
@@ -84,7 +85,7 @@ def predict(
             f"Plots are drawn for {limits.MAX_CKD_PLOTS} people at most; the table has "
             f"{len(frame):,}. Give a file with only those of interest."
         )
-    patients = load(frame, map=map, recode=recode)
+    patients, _ = as_stated(frame, map=map, recode=recode, unit=unit)
     features = model.features(patients)
     notes = _notes(model, patients)
     probabilities = model.probabilities(features)

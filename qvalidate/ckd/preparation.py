@@ -12,13 +12,27 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.preprocessing import KBinsDiscretizer
 
+from qvalidate.ckd import hints
 from qvalidate.ckd.clinical import ALBUMINURIA, DIPSTICK, RED_CELL_UNIT, RED_CELLS, on_scale
-from qvalidate.ckd.units import red_cells_per_field
 from qvalidate.ckd.unseen import is_unseen, plain_labels, unseen_problem
-from qvalidate.errors import InputError, raise_problems
+from qvalidate.errors import InputError, Refusal, raise_problems
 
 _LOG_OF_ZERO_AT = 0.01
 _BINS = 5
+_RED_CELL_DIVISORS = {"hp": 1, "hpf": 1, "ul": 10, "\N{GREEK SMALL LETTER MU}l": 10}
+
+
+def red_cells_per_field(counts: np.ndarray, units: pd.Series) -> np.ndarray:
+    """Red cells per high-power field. A count above 0 with no unit is missing."""
+    written = units.astype("string").str.casefold().str.strip(" /")
+    divisors = written.map(_RED_CELL_DIVISORS).to_numpy(float, na_value=np.nan)
+    if (unknown := np.isnan(divisors) & written.notna().to_numpy()).any():
+        raise Refusal(
+            f"Column '{RED_CELL_UNIT}' must hold 'HP' or 'µL', but holds "
+            f"{hints.counted(units[unknown])}.",
+            {"Put what each means for UNIT": hints.recode(units[unknown], "UNIT")},
+        )
+    return np.where(counts == 0, 0, counts / divisors)
 
 
 def _moments(values: np.ndarray) -> np.ndarray:
@@ -112,7 +126,12 @@ class Preparation(TransformerMixin, BaseEstimator):
         origins = np.array([*self.origins_, *(self.origins_[i] for i, _ in self.cuts_)])
         return {name: np.flatnonzero(origins == name) for name in self.predictors_}
 
-    def doubts(self, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def means(self) -> dict[str, float]:
+        """The mean in `fit` of each number, in the order of the columns of `moments_`."""
+        numbers = np.array(self.origins_)[self.is_number_]
+        return dict(zip(numbers.tolist(), self.moments_[""][0], strict=True))
+
+    def imputed_and_outside(self, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """For each cell: is it imputed, and is it outside the range seen in `fit`?"""
         values = self._encode(X)
         outside = (values < self.range_[0]) | (values > self.range_[1])

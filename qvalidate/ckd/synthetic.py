@@ -5,13 +5,11 @@ import pandas as pd
 from scipy.special import expit
 
 from qvalidate import limits
-from qvalidate.ckd.clinical import (
-    CREATININE_UMOL_PER_MG_DL,
-    TIERS,
-    albuminuria_category,
-    egfr_2021,
-    kdigo_tier,
-)
+from qvalidate.ckd.clinical import TIERS, albuminuria_category, egfr_2021, kdigo_tier
+from qvalidate.cohort import Column, dictionary
+from qvalidate.cohort.units import converted
+
+_CREATININE = Column("creatinine", "number", unit="umol/L")
 
 
 def _generator(n: int, seed: int) -> np.random.Generator:
@@ -49,7 +47,7 @@ def detection(n: int = 500, seed: int = 1) -> pd.DataFrame:
             "diabetes": diabetes,
             "smoking": smoking,
             "egfr": egfr.round(1),
-            "hba1c": hba1c.round(1),
+            "hba1c": converted(hba1c.round(1), dictionary()["hba1c"], "percent"),
             "cholesterol": rng.normal(5, 1.1, n).clip(2.2).round(1),
             "sbp": sbp.round(),
             "bmi": rng.lognormal(3.38, 0.19, n).round(1),
@@ -92,7 +90,7 @@ def tiers(n: int = 1150, seed: int = 1) -> pd.DataFrame:
             "UP_index": np.array(["-", "±", "1+", "2+", "3+", "4+"])[protein],
             "URC_unit": np.where(per_microlitre, "µL", "HP"),
             "URC_num": red_cells * np.where(per_microlitre, 10, 1),
-            "Scr": (creatinine * CREATININE_UMOL_PER_MG_DL).round(),
+            "Scr": converted(creatinine, _CREATININE, "mg/dL").round(),
             "eGFR": egfr,
             "date": (np.datetime64("2020-01-01") + rng.integers(0, 730, n)).astype(str),
             "rate": np.array(TIERS)[(kdigo_tier(egfr, np.exp(log_acr)).codes + moved).clip(0, 3)],
@@ -125,7 +123,7 @@ def _progression_group(
             "sbp": sbp.round(),
             "dbp": rng.normal(78 + 0.3 * (sbp - 136), 9).round(),
             "glucose": (28.7 * hba1c - 55 + rng.normal(0, 14, n)).round(),
-            "hba1c": hba1c.round(1),
+            "hba1c": converted(hba1c.round(1), dictionary()["hba1c"], "percent"),
             "total_chol": rng.lognormal(5.22, 0.2, n).round(),
             "hdl": rng.lognormal(3.85, 0.27, n).round(),
             "triglycerides": rng.lognormal(4.95, 0.45, n).round(),

@@ -5,6 +5,22 @@ import numpy as np
 from qvalidate.ckd.columns import usual_order
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.networks.estimator import ProgressionModel
+from qvalidate.ckd.preparation import Preparation
+from qvalidate.ckd.spellings import MEASURES
+from qvalidate.cohort.units import known_units
+
+
+def _hba1c_from_percent(preparation: Preparation) -> None:
+    """Restate the scaling in mmol/mol, so that each patient's z-score stays as it was."""
+    if "hba1c" not in (numbers := list(preparation.means())):
+        return
+    convert = known_units(MEASURES["hba1c"])["percent"]
+    at = numbers.index("hba1c")
+    for mean, spread in preparation.moments_.values():
+        spread[at] = convert(mean[at] + spread[at]) - convert(mean[at])
+        mean[at] = convert(mean[at])
+    at = preparation.origins_.index("hba1c")
+    preparation.range_[:, at] = convert(preparation.range_[:, at])
 
 
 def from_format_1(model: KidneyModel) -> None:
@@ -22,6 +38,7 @@ def from_format_1(model: KidneyModel) -> None:
     }
     if isinstance(model, ProgressionModel):
         model.small_levels_ = None
+        _hba1c_from_percent(preparation)
     if len(model.classes_) > 2:
         return
     model.positive, model.knows_outcome_ = None, True

@@ -124,6 +124,7 @@ def detect(
     individuals: Individuals = None,
     map: options.Map = None,
     recode: options.Recode = None,
+    unit: options.Unit = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     min_count: MinCount = 5,
@@ -165,6 +166,7 @@ def stratify(
     individuals: Individuals = None,
     map: options.Map = None,
     recode: options.Recode = None,
+    unit: options.Unit = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     min_count: MinCount = 5,
@@ -209,6 +211,7 @@ def progression(
     individuals: Individuals = None,
     map: options.Map = None,
     recode: options.Recode = None,
+    unit: options.Unit = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     min_count: MinCount = 5,
@@ -231,6 +234,7 @@ def predict(
     plots: Annotated[Path | None, _option("DIR", "Draw each patient's explanation here.")] = None,
     map: options.Map = None,
     recode: options.Recode = None,
+    unit: options.Unit = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -246,7 +250,14 @@ def predict(
         patients = ExtendedTable(table, out, [model], sheet=sheet, encoding=encoding)
         frame = patients.frame
         predictions = ckd.predict(
-            fitted, frame, positive=positive, lime=lime, plots=plots, map=map, recode=recode
+            fitted,
+            frame,
+            positive=positive,
+            lime=lime,
+            plots=plots,
+            map=map,
+            recode=recode,
+            unit=unit,
         )
         patients.write(predictions.iloc[:, frame.shape[1] :])
     noted = (predictions["prediction_note"] != "").sum()

@@ -1,5 +1,6 @@
 """Find the columns that a job needs in a user's table, and return them typed and screened."""
 
+import json
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,7 @@ from qvalidate.cohort.screening.evidence import rows_text
 from qvalidate.cohort.screening.people import check_people, identifier_of
 from qvalidate.cohort.settings import Pairs, as_pairs, as_recodes
 from qvalidate.cohort.units import unit_hints, years_in
+from qvalidate.cohort.value_labels import VALUE_LABELS
 from qvalidate.cohort.values import column_values
 from qvalidate.cohort.where import matching, named_in
 from qvalidate.errors import InputError, Refusal, collecting, hint, raise_problems, suggestion
@@ -116,6 +118,25 @@ class Cohort:
     def _saved(self, position: int, column: Column) -> pd.Series:
         values = column_values(self.frame, position, column.kind, column.name, self.recodes)
         return pd.Series(values.array[self.rows], self.positions, name=values.name, copy=False)
+
+    def renamed(self) -> pd.DataFrame:
+        """Every row and column, untyped, under the names in `map` and after `recode`."""
+        frame, names = self.frame.copy(deep=False), {}
+        labels = json.loads(frame.attrs.get(VALUE_LABELS, "{}"))
+        for name in [*(name for name, header in self.mapped.items() if header), *self.recodes]:
+            if (at := self.finder.find(name)) is None:
+                raise InputError(
+                    f"--recode: the table has no column '{name}'."
+                    + suggestion(name, map(str, frame.columns))
+                )
+            values = column_values(self.frame, at, "covariate", name, self.recodes)
+            frame.isetitem(at, recoded(values, self.recodes.get(name, {})).array)
+            names[frame.columns[at]] = name
+        replaced = [name for name in names.values() if name in frame and name not in names]
+        frame = frame.drop(columns=replaced).rename(columns=names)
+        unread = {name: codes for name, codes in labels.items() if name not in [*names, *replaced]}
+        frame.attrs[VALUE_LABELS] = json.dumps(unread)
+        return frame
 
     def _since(self, values: pd.Series, name: str, origin: str, who: str) -> pd.Series:
         """Times less their origins. Real dates give durations, which know their own unit."""

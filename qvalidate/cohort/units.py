@@ -26,7 +26,15 @@ _CONVERSIONS: dict[str, dict[str, Conversion]] = {
     "mmHg": {"kPa": lambda kpa: kpa * 7.50062},
     # The IFCC-NGSP master equation.
     "hba1c in mmol/mol": {"percent": lambda percent: (percent - 2.152) / 0.09148},
-    "fasting_glucose in mmol/L": {"mg/dL": lambda mg_dl: mg_dl / 18.016},
+    "hba1c in percent": {"mmol/mol": lambda mmol_mol: mmol_mol * 0.09148 + 2.152},
+}
+# For each column, one of the first unit is so many of the second.
+_FACTORS = {
+    **dict.fromkeys(["glucose", "fasting_glucose"], ("mmol/L", 18.016, "mg/dL")),
+    **dict.fromkeys(["total_chol", "hdl", "ldl"], ("mmol/L", 38.67, "mg/dL")),
+    "triglycerides": ("mmol/L", 88.57, "mg/dL"),
+    "creatinine": ("mg/dL", 88.4, "umol/L"),
+    "uacr": ("mg/mmol", 8.84, "mg/g"),
 }
 
 
@@ -36,6 +44,10 @@ def unit_of(column: Column) -> str:
 
 def _conversions(column: Column) -> dict[str, Conversion]:
     unit = unit_of(column)
+    if column.name in _FACTORS:
+        large, factor, small = _FACTORS[column.name]
+        ways = {small: {large: lambda x: x * factor}, large: {small: lambda x: x / factor}}
+        return ways.get(unit) or _CONVERSIONS.get(unit, {})
     return _CONVERSIONS.get(f"{column.name} in {unit}") or _CONVERSIONS.get(unit, {})
 
 
@@ -47,15 +59,25 @@ def unit_hints(column: Column, units: Iterable[str] | None = None) -> dict[str, 
     return {case: hint("unit", f"{column.name}={unit}") for case, unit in cases.items()}
 
 
-def converted(values: np.ndarray, column: Column, stated: str) -> np.ndarray:
-    """Return values that are in the `stated` unit in the column's own."""
+def known_units(column: Column) -> dict[str, Conversion]:
+    """Each unit that the column may come in, its own first, with the conversion to its own."""
+    return {unit_of(column): np.asarray, **_conversions(column)}
+
+
+def unit_named(stated: str, column: Column) -> str:
+    """The known unit that the user means, in whatever letter case."""
     if not unit_of(column):
         raise InputError(f"--unit names '{column.name}', which has no unit.")
-    known: dict[str, Conversion] = {unit_of(column): np.asarray, **_conversions(column)}
-    for unit, convert in known.items():
+    known = known_units(column)
+    for unit in known:
         if str(stated).casefold() in (unit.casefold(), unit.replace("percent", "%")):
-            return convert(values)
+            return unit
     raise InputError(f"--unit {column.name} takes {', '.join(known)}; got '{stated}'.")
+
+
+def converted(values: np.ndarray, column: Column, stated: str) -> np.ndarray:
+    """Return values that are in the `stated` unit in the column's own."""
+    return known_units(column)[unit_named(stated, column)](values)
 
 
 def years_in(unit: str, name: str) -> float:

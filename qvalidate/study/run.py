@@ -17,7 +17,7 @@ from qvalidate.study.index import INDEX, write_index
 from qvalidate.study.job import Job
 from qvalidate.study.outcome import JobOutcome, StudyResult
 from qvalidate.study.plan import Study, load_study
-from qvalidate.study.processes import Processes
+from qvalidate.study.processes import ThisMachine
 from qvalidate.study.steps import SUMMARY
 from qvalidate.study.subgroups import attribute_folders
 from qvalidate.study.tasks import Failure, JobTasks, Task, plan_tasks
@@ -41,7 +41,7 @@ def _stages(plans: list[JobTasks], work: Work) -> list[list[Task]]:
     return [stages[stage] for stage in sorted(stages)]
 
 
-def _run_stages(stages: list[list[Task]], runner: Processes | Cluster) -> Outcomes:
+def _run_stages(stages: list[list[Task]], runner: ThisMachine | Cluster) -> Outcomes:
     outcomes: Outcomes = {}
     total = sum(map(len, stages))
     for tasks in stages:
@@ -147,7 +147,7 @@ def run_study(
     cores = worker_count(jobs)
     checked = load_study(study)
     work = Work(checked.work)
-    runner = Processes(work, cores) if scheduler is None else Cluster(work, scheduler)
+    runner = ThisMachine(work, cores) if scheduler is None else Cluster(work, scheduler)
     with closing(runner), work.locked():
         # Under the lock, so that another run is not replacing the folder meanwhile.
         check_folder(checked.out)

@@ -66,7 +66,7 @@ def test_sources_in_different_units_are_merged():
     before = table.copy()
     result, moved = ckd.harmonise(table)
     np.testing.assert_allclose(result["uacr"], 88.4)
-    np.testing.assert_allclose(result["hba1c"], [6.5, 7.0], atol=0.05)
+    np.testing.assert_allclose(result["hba1c"], [48, 53])
     np.testing.assert_allclose(result["egfr"], 142 * 0.9938**50 * np.array([1, 1.012]))
     assert not moved.any(axis=None)
     pd.testing.assert_frame_equal(table, before)

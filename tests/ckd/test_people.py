@@ -71,3 +71,25 @@ def test_a_table_is_found_in_the_home_folder(table, tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     table.to_csv(tmp_path / "people.csv", index=False)
     assert ckd.detect("~/people.csv", "ckd", **QUICK).result.run["input"]["name"] == "people.csv"
+
+
+def test_labelled_codes_are_mapped_and_recoded_by_code_or_label(table, tmp_path):
+    coded = table.assign(status=table["ckd"] + 1, age=table["age"].mask(table.index < 9, 999))
+    labels = {"status": {1: "well", 2: "ill"}, "age": {999: "Not measured"}}
+    coded.drop(columns="ckd").to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
+    reading = {"map": "ckd=status", "recode": ["ckd:1=no,ill=yes", "age:999="]}
+    expected = ckd.detect(table.assign(age=table["age"].mask(table.index < 9)), "ckd", **QUICK)
+    found = ckd.detect(tmp_path / "t.dta", "ckd", **reading, **QUICK)
+    pd.testing.assert_frame_equal(found.risks, expected.risks)
+
+
+def test_hba1c_is_in_mmol_per_mol_unless_a_unit_is_stated(progression):
+    table = progression[["egfr", "uacr", "hba1c", "race", "progression"]][:300]
+    percent = table.assign(hba1c=table["hba1c"] * 0.09148 + 2.152)
+    quick = {"target": "progression", "group": "race", "epochs": 1, "folds": 2, "jobs": 1}
+    with pytest.raises(InputError, match="--unit hba1c=percent"):
+        ckd.progression(percent, **quick)
+    found = ckd.progression(percent, unit="hba1c=%", **quick)
+    pd.testing.assert_frame_equal(found.risks, ckd.progression(table, **quick).risks)
+    with pytest.raises(InputError, match="takes mg/g, mg/mmol"):
+        ckd.progression(table, unit="uacr=g", **quick)

@@ -136,7 +136,7 @@ def test_leaks_are_flagged_and_honest_columns_are_not(detection):
     ],
 )
 def test_published_files(file, target, people, cases, predictors, shared):
-    from qvalidate.ckd.columns import load
+    from qvalidate.ckd.columns import as_stated, load
 
-    sample = sample_of(load(shared / "data" / file, map={"ckd": target}))
+    sample = sample_of(as_stated(load(shared / "data" / file), map={"ckd": target})[0])
     assert (sample.predictors.shape, sample.y.sum()) == ((people, predictors), cases)

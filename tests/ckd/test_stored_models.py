@@ -47,3 +47,29 @@ def test_a_stored_network_notes_a_small_group_and_refuses_a_misspelt_one():
     assert "pooled" in ckd.predict(model, people)["prediction_note"][2]
     with pytest.raises(InputError, match="never saw: 'Whte'"):
         model.predict_proba(people.assign(race="Whte"))
+
+
+def test_a_stored_network_that_read_hba1c_as_percent_gives_the_same_patients_the_same_risks():
+    model, people, before = stored("progression-hba1c")
+    for table, unit in [
+        (people, "hba1c=percent"),
+        (people.rename(columns={"hba1c": "hba1c_pct"}), None),
+        (people.assign(hba1c=(people["hba1c"] - 2.152) / 0.09148), None),
+    ]:
+        found = ckd.predict(model, table, unit=unit)
+        pd.testing.assert_frame_equal(
+            found[list(before)], before.fillna({"prediction_note": ""}), atol=1e-9, rtol=0
+        )
+    # 10.5 and 16 are possible as mmol/mol, so their range alone would not give them away.
+    for table in (people, people[3:4], people[4:5]):
+        with pytest.raises(InputError, match="--unit hba1c=percent"):
+            ckd.predict(model, table)
+
+
+def test_a_stored_detector_fitted_to_percent_does_not_take_mmol_per_mol_for_it():
+    model, people, before = stored("detector-0-1")
+    people = people.assign(hba1c=(people["hba1c"] - 2.152) / 0.09148)
+    with pytest.raises(InputError, match="--unit hba1c=mmol/mol"):
+        ckd.predict(model, people)
+    found = ckd.predict(model, people, unit="hba1c=mmol/mol")
+    np.testing.assert_allclose(found["risk"], before["risk"], atol=1e-6)

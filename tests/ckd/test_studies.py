@@ -193,16 +193,6 @@ def test_progression_gives_chance_on_shuffled_labels(progression):
     assert_chance(overall(study.metrics, "auc"))
 
 
-def test_workers_give_results_in_order_and_on_one_thread():
-    from threadpoolctl import threadpool_info
-
-    from qvalidate.ckd.workers import run_tasks
-
-    assert run_tasks(pow, [(2, n) for n in range(5)], 2, "Powers") == [1, 2, 4, 8, 16]
-    (pools,) = run_tasks(threadpool_info, [()], 1, "Threads")
-    assert {pool["num_threads"] for pool in pools} == {1}
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -13,7 +13,7 @@ import pytest
 import qvalidate as qv
 from qvalidate.study import keys
 from qvalidate.study.cluster import _on_worker
-from qvalidate.study.processes import Processes
+from qvalidate.study.processes import ThisMachine
 from qvalidate.study.tasks import Task
 from qvalidate.study.work import Work
 
@@ -68,7 +68,7 @@ def test_a_process_that_dies_fails_only_its_own_task(tmp_path):
 
     work = Work(tmp_path)
     tasks = [Task(f"report-{n}", "", step, (n == 0,)) for n in range(2)]
-    with closing(Processes(work, 4)) as processes:
+    with closing(ThisMachine(work, 4)) as processes:
         failures = dict(processes.run(tasks))
     assert "killed" in failures[tasks[0]].message
     assert failures[tasks[1]] is None

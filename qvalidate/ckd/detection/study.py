@@ -1,6 +1,7 @@
 """The detection study: nested cross-validation of each classifier, with and without SMOTE."""
 
 import logging
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords,
 from qvalidate.ckd.explanations import explain_groups
 from qvalidate.ckd.sample import Sample, draw_sample, require_each_class
 from qvalidate.ckd.study import Study
-from qvalidate.ckd.workers import run_tasks
+from qvalidate.parallel import worker_count
+from qvalidate.processes import Processes
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +120,8 @@ def detect(
 
     splitter = StratifiedKFold(outer_folds, shuffle=True, random_state=options.seed)
     tasks = [(detectors, sample, *rows) for rows in splitter.split(sample.y, sample.y)]
-    folds = run_tasks(_outer_fold, tasks, options.jobs, "Outer folds")
+    with closing(Processes(worker_count(options.jobs))) as processes:
+        folds = processes.map(_outer_fold, tasks, "Outer folds")
     risks = pd.concat([fold[0] for fold in folds]).sort_index().set_axis(sample.frame.index)
     choices = pd.DataFrame([choice for fold in folds for choice in fold[1]])
 

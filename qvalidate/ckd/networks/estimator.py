@@ -15,11 +15,11 @@ from threadpoolctl import threadpool_limits
 from qvalidate import limits
 from qvalidate.ckd import hints
 from qvalidate.ckd.columns import Names, Table, as_list, check_choice, labels, load, require_columns
+from qvalidate.ckd.measures import harmonise, harmonise_patients, measure_name
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.networks.network import Network, correction, split_rows, train
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
-from qvalidate.ckd.units import harmonise, harmonise_patients, measure_name
 from qvalidate.ckd.unseen import is_unseen, plain_labels, unseen_problem
 from qvalidate.errors import InputError
 

@@ -1,6 +1,7 @@
 """The progression study: six strategies towards group, audited for fairness out of fold."""
 
 import logging
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.endpoint import progression_endpoint
 from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
 from qvalidate.ckd.explanations import explain_groups
+from qvalidate.ckd.measures import harmonise, measure_name
 from qvalidate.ckd.networks.estimator import (
     BIOMARKERS,
     FLOOR,
@@ -36,10 +38,10 @@ from qvalidate.ckd.networks.estimator import (
 )
 from qvalidate.ckd.sample import draw_sample, require_each_class
 from qvalidate.ckd.study import Study
-from qvalidate.ckd.units import harmonise, measure_name
-from qvalidate.ckd.workers import run_tasks
 from qvalidate.cohort.labels import label_of
 from qvalidate.errors import InputError
+from qvalidate.parallel import worker_count
+from qvalidate.processes import Processes
 
 log = logging.getLogger(__name__)
 
@@ -66,18 +68,17 @@ def _fold(
     return pd.DataFrame(risks, index=test)
 
 
-def _out_of_fold(
-    models: list[ProgressionModel], table: pd.DataFrame, y: np.ndarray, folds: int, jobs: int | None
-) -> pd.DataFrame:
-    """Each strategy's held-out risks, in folds stratified by outcome and group."""
+def _fold_tasks(
+    models: list[ProgressionModel], table: pd.DataFrame, y: np.ndarray, folds: int
+) -> list[tuple[Any, ...]]:
+    """The arguments of `_fold`, for folds stratified by outcome and group."""
     strata = 2 * (pd.factorize(table[models[0].group])[0] + 1) + y
     # A stratum too small for the folds joins the largest one with its outcome.
     counts = np.bincount(strata)
     largest = np.array([2 * counts[outcome::2].argmax() + outcome for outcome in (0, 1)])
     strata = np.where(counts[strata] >= folds, strata, largest[y])
     splitter = StratifiedKFold(folds, shuffle=True, random_state=models[0].seed)
-    tasks = [(models, table, y, *rows) for rows in splitter.split(y, strata)]
-    return pd.concat(run_tasks(_fold, tasks, jobs, "Folds")).sort_index().set_axis(table.index)
+    return [(models, table, y, *rows) for rows in splitter.split(y, strata)]
 
 
 def _with_endpoint(
@@ -175,8 +176,7 @@ def progression(
     subgroups(sample.frame, options)
     columns = sample.predictors.assign(**{name: labels(sample.frame, name) for name in roles})
 
-    risks = _out_of_fold(models, columns, sample.y, folds, options.jobs)
-    results = [evaluate(sample, {name: risks[name].to_numpy() for name in risks}, options)]
+    tasks = _fold_tasks(models, columns, sample.y, folds)
     screening = leakage.screen(sample.predictors, sample.y)
     notes = leakage.warnings(screening)
     if markers := [name for name in markers if name not in drop]:
@@ -185,15 +185,20 @@ def progression(
         if len(y) < MIN_GROUP or np.bincount(y, minlength=2).min() < max(MIN_GROUP_EVENTS, folds):
             notes.append("Too few people have the biomarkers for a network to be trained on them.")
         else:
-            log.info("Comparing networks with and without the biomarkers")
             extra = typed_predictors(sample.frame[markers])
-            variants = {"with_biomarkers": columns.assign(**extra), "without_biomarkers": columns}
-            compared = {
-                name: _out_of_fold(models[:1], variant.iloc[rows], y, folds, options.jobs)
-                for name, variant in variants.items()
-            }
-            pair = {name: found["pooled"].to_numpy() for name, found in compared.items()}
-            results.append(evaluate(sample, pair, options, among=("No biomarkers", rows)))
+            for variant in (columns.assign(**extra), columns):
+                tasks += _fold_tasks(models[:1], variant.iloc[rows], y, folds)
+    with closing(Processes(worker_count(options.jobs))) as processes:
+        fitted = processes.map(_fold, tasks, "Folds")
+    risks, *variants = (
+        pd.concat(fitted[at : at + folds]).sort_index() for at in range(0, len(tasks), folds)
+    )
+    risks.index = columns.index
+    results = [evaluate(sample, {name: risks[name].to_numpy() for name in risks}, options)]
+    if variants:
+        names = ("with_biomarkers", "without_biomarkers")
+        pair = {name: one["pooled"].to_numpy() for name, one in zip(names, variants, strict=True)}
+        results.append(evaluate(sample, pair, options, among=("No biomarkers", rows)))
 
     log.info("Fitting the %s strategy to everyone, and explaining it", strategy)
     final = models[STRATEGIES.index(strategy)].fit(columns, sample.y)

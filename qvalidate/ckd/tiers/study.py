@@ -1,6 +1,7 @@
 """The stratification study: tuned XGBoost against other searches, baselines and the KDIGO rule."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +24,8 @@ from qvalidate.ckd.tiers import baselines, scores
 from qvalidate.ckd.tiers import search as searches
 from qvalidate.ckd.tiers.estimator import Stratifier
 from qvalidate.ckd.tiers.repeats import paired_tests
-from qvalidate.ckd.workers import run_tasks
+from qvalidate.parallel import worker_count
+from qvalidate.processes import Processes
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +67,7 @@ def _fit(
 
 
 def _search_tables(
-    sample: Sample, splits: list[_Split], jobs: int | None
+    sample: Sample, splits: list[_Split], processes: Processes
 ) -> dict[str, pd.DataFrame]:
     models = {split.model.search: split.model for split in splits}
     history = pd.concat({name: model.history_ for name, model in models.items()}, names=["search"])
@@ -81,7 +83,7 @@ def _search_tables(
     table, y = sample.predictors.iloc[train], sample.y[train]
     folds = prepare_folds(tuned.preparation_, table, y, tuned.folds, tuned.seed)
     tasks = [(tuned.best_params_, setting, folds, tuned.seed) for setting in searches.SPACE]
-    curves = pd.concat(run_tasks(searches.sensitivity, tasks, jobs, "Sensitivity to each setting"))
+    curves = pd.concat(processes.map(searches.sensitivity, tasks, "Sensitivity to each setting"))
     return {
         "searches": pd.DataFrame(costs),
         "search_history": history.reset_index("search").reset_index(drop=True),
@@ -175,9 +177,10 @@ def stratify(
     categories = baselines.kdigo_categories(sample.frame.drop(columns=target)) if has_four else None
 
     tasks = [(sample, model, others, categories) for model in models]
-    splits = run_tasks(_fit, tasks, options.jobs, "Searches and baselines")
-    first, same_split = splits[0], [splits[0], *splits[repeats:]]
-    tables = _search_tables(sample, same_split, options.jobs)
+    with closing(Processes(worker_count(options.jobs))) as processes:
+        splits = processes.map(_fit, tasks, "Searches and baselines")
+        first, same_split = splits[0], [splits[0], *splits[repeats:]]
+        tables = _search_tables(sample, same_split, processes)
     log.info("Explaining and evaluating the tuned model")
     held_out = sample.predictors.iloc[first.test]
     features = first.model.held_out_features(held_out)

@@ -1,0 +1,94 @@
+"""Run tasks in processes on this machine: the steps of a study, and fits that hold the GIL."""
+
+import logging
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from typing import Any, TypeVar
+
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
+
+from qvalidate.errors import InputError
+
+Output = TypeVar("Output")
+log = logging.getLogger(__name__)
+
+KILLED = "Its process was killed, most likely for lack of memory. Try a lower --jobs."
+# Idle BLAS threads would spin on cores that the other processes need.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def _end_with(parent: int) -> None:
+    """A killed run must not leave processes behind, each with a cohort in memory."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_process() -> ProcessPoolExecutor:
+    # loky starts a fresh interpreter, as R needs, and does not run the user's script again.
+    return ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD)
+
+
+class Processes:
+    """Each process has a pool to itself, since a pool fails all its tasks when one process dies."""
+
+    def __init__(self, cores: int) -> None:
+        self.cores = cores
+        self.idle: list[ProcessPoolExecutor] = []
+        self.busy: dict[Future, tuple[int, ProcessPoolExecutor]] = {}
+
+    def as_completed(
+        self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], if_killed: object
+    ) -> Iterator[tuple[int, Any]]:
+        """Call `function` with each tuple. Yield each one's position and output as it ends."""
+        if min(self.cores, len(tasks)) == 1 and not self.idle:
+            yield from enumerate(function(*task) for task in tasks)
+            return
+        for position, task in enumerate(tasks):
+            if len(self.busy) == self.cores:
+                yield self._next_to_end(if_killed)
+            pool = self.idle.pop() if self.idle else _start_process()
+            self.busy[pool.submit(function, *task)] = position, pool
+        while self.busy:
+            yield self._next_to_end(if_killed)
+
+    def map(
+        self, function: Callable[..., Output], tasks: Sequence[tuple[Any, ...]], step: str
+    ) -> list[Output]:
+        """The outputs in order, each made on one thread. The progress is logged as `step`."""
+        outputs, killed = {}, InputError(f"{step} stopped. {KILLED}")
+        log.info("%s: 0 of %d", step, len(tasks))
+        with threadpool_limits(1), warnings.catch_warnings():
+            # loky takes a first import of a large library for a leak, and replaces the process.
+            # That is harmless, but its warning would hang a caller who makes warnings errors.
+            warnings.filterwarnings("ignore", "A worker stopped while", UserWarning)
+            for position, output in self.as_completed(function, tasks, killed):
+                if output is killed:
+                    raise killed
+                outputs[position] = output
+                log.info("%s: %d of %d", step, len(outputs), len(tasks))
+        return [outputs[position] for position in range(len(tasks))]
+
+    def _next_to_end(self, if_killed: object) -> tuple[int, Any]:
+        future = wait(self.busy, return_when=FIRST_COMPLETED).done.pop()
+        position, pool = self.busy.pop(future)
+        if isinstance(future.exception(), BrokenExecutor):
+            pool.shutdown()
+            return position, if_killed
+        self.idle.append(pool)
+        return position, future.result()
+
+    def close(self) -> None:
+        for _, pool in self.busy.values():
+            pool.shutdown(kill_workers=True)
+        for pool in self.idle:
+            pool.shutdown()
