@@ -5,6 +5,7 @@ from .detection.estimator import Detector as Detector
 from .detection.study import detect as detect
 from .endpoint import progression_endpoint as progression_endpoint
 from .individuals import predict as predict
+from .measures import harmonise as harmonise
 from .networks.estimator import ProgressionModel as ProgressionModel
 from .networks.study import progression as progression
 from .preparation import Preparation as Preparation
@@ -13,4 +14,3 @@ from .storage import save_model as save_model
 from .study import Study as Study
 from .tiers.estimator import Stratifier as Stratifier
 from .tiers.study import stratify as stratify
-from .units import harmonise as harmonise

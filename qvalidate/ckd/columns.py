@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import hints
 from qvalidate.ckd.clinical import RED_CELL_UNIT, RED_CELLS, TIERS
 from qvalidate.ckd.spellings import MEASURES, spellings_of
@@ -34,10 +35,6 @@ _POSITIVE_AFTER_NEGATIVE = [
         for negation in ("no", "not", "non")
     ),
 ]
-
-
-def as_list(names: Names) -> list[str]:
-    return list(dict.fromkeys([names] if isinstance(names, str) else names or []))
 
 
 def check_choice(option: str, value: object, known: Sequence[str]) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, Table, as_list, as_stated, load, require_columns, respelled
+from qvalidate.ckd.columns import Names, Table, as_stated, load, require_columns, respelled
 from qvalidate.ckd.sample import Sample
 from qvalidate.cohort import read_table
 from qvalidate.cohort.columns import dictionary, header_key

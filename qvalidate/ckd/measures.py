@@ -29,8 +29,9 @@ def in_unit_of(measure: Column, frame: pd.DataFrame, header: str) -> np.ndarray:
     """The column's numbers. The core converts them, or screens them if the header has no unit."""
     unit = SPELLINGS[header_key(header)][1]
     unbounded = replace(measure, possible=(-np.inf, np.inf))
-    reading = {"map": {"id": None, measure.name: header}, "unit": unit and {measure.name: unit}}
-    return select_columns(frame[[header]], [unbounded], **reading)[measure.name].to_numpy()
+    name = measure.name
+    reading = {"map": {"id": None, name: header}, "unit": {name: unit} if unit else None}
+    return select_columns(frame[[header]], [unbounded], **reading)[name].to_numpy()
 
 
 def _is_implausible(measure: Column, values: np.ndarray) -> np.ndarray:

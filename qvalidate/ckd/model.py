@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import leakage
 from qvalidate.ckd.classes import rank_classes
 from qvalidate.ckd.columns import (
     Names,
     Table,
-    as_list,
     load,
     respelled,
     select,

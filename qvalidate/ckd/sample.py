@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qvalidate.checks import as_list
 from qvalidate.ckd import leakage
 from qvalidate.ckd.clinical import RED_CELL_UNIT
-from qvalidate.ckd.columns import Names, as_list, require_columns, typed_predictors
+from qvalidate.ckd.columns import Names, require_columns, typed_predictors
 from qvalidate.cohort.finder import with_named_index
 from qvalidate.cohort.screening.people import check_copies, check_people, identifier_of
 from qvalidate.errors import InputError, Refusal, hint

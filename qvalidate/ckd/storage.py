@@ -8,6 +8,7 @@ from pathlib import Path
 from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import __version__
+from qvalidate.checks import check_format_version
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.upgrade import from_format_1
 from qvalidate.errors import InputError
@@ -60,21 +61,17 @@ def _checked_format(path: Path) -> int:
             if sum(entry.file_size for entry in archive.infolist()) > _MAX_UNPACKED_BYTES:
                 raise ValueError("too large")
             header = json.loads(archive.read(_HEADER))
-        is_later = header["format_version"] > FORMAT_VERSION
-        written_with = header["scikit-learn"].split(".")[:2] if not is_later else []
+        format_version = header["format_version"]
+        written_with = header.get("scikit-learn", "").split(".")[:2]
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is not a model that --save-model wrote, or is damaged.") from None
-    if is_later:
-        raise InputError(
-            f"{path} has format_version {header['format_version']}, but this qvalidate reads up to "
-            f"{FORMAT_VERSION}. Upgrade qvalidate."
-        )
+    check_format_version(path, format_version, FORMAT_VERSION)
     if written_with != version("scikit-learn").split(".")[:2]:
         raise InputError(
-            f"{path} was fitted with scikit-learn {header['scikit-learn']}, and another release "
+            f"{path} was fitted with scikit-learn {'.'.join(written_with)}, and another release "
             "may predict differently from it. Install that release, or fit the model again."
         )
-    return header["format_version"]
+    return int(format_version)
 
 
 def load_model(path: StrPath) -> KidneyModel:

@@ -9,8 +9,9 @@ from sklearn.isotonic import IsotonicRegression
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, as_list, check_choice, require_columns
+from qvalidate.ckd.columns import Names, check_choice, require_columns
 from qvalidate.ckd.detection import classifiers
 from qvalidate.ckd.detection.recalibration import platt
 from qvalidate.ckd.detection.search import oversample, search, with_smote

@@ -10,8 +10,9 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import leakage, synthetic
-from qvalidate.ckd.columns import Names, Table, as_list, binary_target
+from qvalidate.ckd.columns import Names, Table, binary_target
 from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.detection.classifiers import MODELS
 from qvalidate.ckd.detection.estimator import Detector, fit_together

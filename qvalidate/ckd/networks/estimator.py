@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, Table, as_list, check_choice, labels, load, require_columns
+from qvalidate.ckd.columns import Names, Table, check_choice, labels, load, require_columns
 from qvalidate.ckd.measures import harmonise, harmonise_patients, measure_name
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.networks.network import Network, correction, split_rows, train

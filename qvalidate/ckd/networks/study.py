@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import leakage, synthetic
 from qvalidate.ckd.columns import (
     Table,
-    as_list,
     binary_target,
     check_choice,
     labels,
@@ -142,7 +142,7 @@ def progression(
     models[0].check_settings()
     options = replace(options, by=[group, *as_list(options.by)])
 
-    tables, roles = {}, as_list([group, source or group])
+    tables, roles = {}, list(dict.fromkeys([group, source or group]))
     if visits is not None:
         frame, tables["endpoint"] = _with_endpoint(frame, visits, target)
     known = [name for name in (*PREDICTORS, *BIOMARKERS) if name not in (target, *roles)]

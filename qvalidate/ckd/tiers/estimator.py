@@ -10,8 +10,9 @@ from scipy.special import log_softmax, softmax
 from threadpoolctl import threadpool_limits
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, as_list, check_choice, require_columns
+from qvalidate.ckd.columns import Names, check_choice, require_columns
 from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.preparation import Preparation

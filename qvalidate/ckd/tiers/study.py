@@ -11,9 +11,10 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
 from qvalidate import limits
+from qvalidate.checks import as_list
 from qvalidate.ckd import leakage, synthetic
 from qvalidate.ckd.clinical import TIERS
-from qvalidate.ckd.columns import Names, Table, as_list, check_choice, ordered_target
+from qvalidate.ckd.columns import Names, Table, check_choice, ordered_target
 from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
 from qvalidate.ckd.explanations import explain_groups, some_rows
@@ -151,7 +152,7 @@ def stratify(
     frame, excluded = options.read(synthetic.tiers() if table is None else table, target)
     assert target is not None
     tuned = Stratifier(trials=trials, folds=folds, seed=options.seed)
-    rivals = [name for name in as_list(search) or searches.SEARCHES if name != "tpe"]
+    rivals = [name for name in dict.fromkeys(as_list(search) or searches.SEARCHES) if name != "tpe"]
     models = [clone(tuned).set_params(seed=options.seed + at) for at in range(repeats)]
     models += [clone(tuned).set_params(search=name) for name in rivals]
     for model in models:
