@@ -68,5 +68,6 @@ OutTable = Annotated[Path, option("FILE", "A .csv, .tsv (or .gz) or .parquet fil
 Map: Any = declared(ReadingOptions, "map")
 Recode: Any = declared(ReadingOptions, "recode")
 Where: Any = declared(ReadingOptions, "where")
+Unit: Any = declared(ReadingOptions, "unit")
 Sheet: Any = declared(ReadingOptions, "sheet")
 Encoding: Any = declared(ReadingOptions, "encoding")
