@@ -16,9 +16,9 @@ from .estimators.api import outcome_arrays as outcome_arrays
 from .estimators.api import weighted_kaplan_meier as weighted_kaplan_meier
 from .estimators.pooling import pool as pool
 from .imputation import impute as impute
-from .report.store import load as load
+from .results import Result as Result
+from .results import load as load
 from .study import run_study as run_study
-from .validation import Result as Result
 from .validation import recalibrate as recalibrate
 from .validation import validate as validate
 

@@ -24,6 +24,8 @@ LAYERS = [
     "estimators",
     "rbridge",
     "imputation",
+    "metrics",
+    "results",
     "validation",
     "report",
     "ukb",
@@ -34,7 +36,7 @@ LAYERS = [
     "__main__",
 ]
 # A result's `save` and `summary` are conveniences that hand it to the report.
-ALLOWED = {("validation/result.py", "report")}
+ALLOWED = {("results/result.py", "report")}
 
 
 def imported(path):

@@ -18,13 +18,15 @@ from qvalidate.cohort import read_table
 from qvalidate.cohort.columns import dictionary, header_key
 from qvalidate.cohort.settings import Pairs, as_pairs
 from qvalidate.errors import InputError
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.output import expanded
 from qvalidate.parallel import worker_count
-from qvalidate.validation import Result, validate
-from qvalidate.validation.groups import OVERALL, Group, split
+from qvalidate.results import Result
+from qvalidate.results.result import assemble
+from qvalidate.validation import validate
+from qvalidate.validation.groups import Group, split
 from qvalidate.validation.inputs import read_inputs
 from qvalidate.validation.record import describe_input
-from qvalidate.validation.result import assemble
 from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import load_sources
 
@@ -147,7 +149,7 @@ def evaluate(
         }
     )
     flows = pd.concat([flow.assign(model=name) for name in risks], ignore_index=True)
-    return replace(result, flow=flows[list(result.flow)])
+    return Result(result.run, result.tables, flow=flows[list(result.flow)])
 
 
 def combine(

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from qvalidate.ckd import figures
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import Figure, Section, Table
 from qvalidate.report.text import Format, Value, p_value
-from qvalidate.validation.groups import OVERALL
 
 Tables = Mapping[str, pd.DataFrame]
 Settings = dict[str, Any]

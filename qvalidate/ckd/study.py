@@ -11,11 +11,10 @@ from qvalidate.ckd import disclosure, individuals
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.output import StrPath, atomic_folder, check_folder
 from qvalidate.report import Section, Table, text, write_page
-from qvalidate.report.disclosure import protect
 from qvalidate.report.sections import data, performance, record
-from qvalidate.report.store import write_tables
 from qvalidate.report.view import choose
-from qvalidate.validation import Result
+from qvalidate.results import Result, protect
+from qvalidate.results.store import write_tables
 
 _PACKAGES = {"detect": "detection", "stratify": "tiers", "progression": "networks"}
 _WITHHOLDING = (

@@ -5,20 +5,22 @@ Net benefit is TP - o FP, with TP and FP as censoring-weighted shares of everyon
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from qvalidate.estimators.binning import bin_sums, tabulate_by_bin
-from qvalidate.estimators.discrimination import NO_CASES, NO_CONTROLS
 from qvalidate.estimators.estimate import Array, Estimate
-from qvalidate.estimators.outcome import effective_size
+from qvalidate.estimators.outcome import Outcome, effective_size
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.estimators.timeline import CENSORED, tail_sums
+from qvalidate.estimators.timeline import CASE, CENSORED, tail_sums
+
+# A risk that equals a threshold but for this, as 5.6 / 100 does 0.056, meets it.
+_ROUNDING_ERROR = 1e-14
 
 
 def _first_flagged(predictions: Predictions, thresholds: Array | float) -> Array:
-    """A risk that equals a threshold but for floating-point error, as 5.6 / 100 does, meets it."""
-    return np.searchsorted(predictions.risk, np.subtract(thresholds, 1e-14))
+    return np.searchsorted(predictions.risk, np.subtract(thresholds, _ROUNDING_ERROR))
 
 
 def _treated_cases(predictions: Predictions) -> Estimate:
@@ -31,40 +33,46 @@ def _treated_cases(predictions: Predictions) -> Estimate:
     return predictions.total(predictions.weight * predictions.is_case)
 
 
-def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estimate]:
-    """Every statistic of one threshold, by its name in the metrics table."""
-    outcome, weight, controls = predictions.outcome, predictions.weight, predictions.control_weight
-    cut = int(_first_flagged(predictions, threshold))
-    flagged = np.zeros(predictions.n)
-    flagged[cut:] = 1.0
-    cases = weight - controls
+@dataclass(frozen=True)
+class Confusion:
+    """The four cells as shares of the group: Estimates, or else arrays of plain numbers.
+
+    `risk` is that of being a case, `odds` are the threshold's, and `expected` is the mean predicted risk.
+    """
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+    risk: Any = np.nan
+    odds: Any = np.nan
+    expected: Any = np.nan
+
+
+def confusion(predictions: Predictions, threshold: float) -> tuple[Confusion, Confusion]:
+    """The cells, and the sum of the squared weights in each, which gives effective sizes."""
+    controls, cut = predictions.control_weight, int(_first_flagged(predictions, threshold))
+    cases, flagged = predictions.weight - controls, np.arange(predictions.n) >= cut
     positive = _treated_cases(predictions)
     tp, fp = predictions.total(cases * flagged), predictions.total(controls * flagged)
     # Summed, not subtracted, so that an empty cell is exactly 0.
     fn = replace(positive - tp, value=float(cases[:cut].sum()))
     tn = replace(1 - positive - fp, value=float(controls[:cut].sum()))
+    squares = (part @ part for part in (cases[cut:], controls[cut:], cases[:cut], controls[:cut]))
+    return Confusion(tp, fp, fn, tn, positive, threshold / (1 - threshold)), Confusion(*squares)
 
-    case_size, control_size = effective_size(weight[predictions.cases]), effective_size(controls)
-    odds = threshold / (1 - threshold)
-    none_known = "nobody with a known outcome is "
-    return {
-        "tp": tp.among(outcome.size),
-        "fp": fp.among(outcome.size),
-        "fn": fn.among(outcome.size),
-        "tn": tn.among(outcome.size),
-        "tpr": tp.over(tp + fn, NO_CASES).among(case_size),
-        "fnr": fn.over(tp + fn, NO_CASES).among(case_size),
-        "fpr": fp.over(fp + tn, NO_CONTROLS).among(control_size),
-        "tnr": tn.over(fp + tn, NO_CONTROLS).among(control_size),
-        "ppv": tp.over(tp + fp, none_known + "flagged").among(effective_size(weight[cut:])),
-        "npv": tn.over(tn + fn, none_known + "unflagged").among(effective_size(weight[:cut])),
-        "flagged": predictions.mean(flagged).among(effective_size(predictions.share)),
-        "accuracy": (tp + tn).among(outcome.size),
-        "f1": (tp * 2).over(tp * 2 + fp + fn, NO_CASES).among(case_size),
-        "net_benefit": (tp - fp * odds).among(outcome.size),
-        "net_benefit_treat_all": (positive - (1 - positive) * odds).among(outcome.size),
-        "interventions_avoided": (tn - fn / odds).among(outcome.size),
-    }
+
+def share_flagged(predictions: Predictions, threshold: float) -> Estimate:
+    """It is known for everyone, so it needs no censoring weights."""
+    flagged = np.arange(predictions.n) >= _first_flagged(predictions, threshold)
+    return predictions.mean(1.0 * flagged).among(effective_size(predictions.share))
+
+
+def cross_table(outcome: Outcome, risk: Array, rival: Array, threshold: float) -> Array:
+    """Shares of cases, then of others, flagged by both, neither, the first alone and the rival."""
+    first, second = (one >= threshold - _ROUNDING_ERROR for one in (risk, rival))
+    cell = 2 * (2 * (first != second) + ~first) + (outcome.timeline.status != CASE)
+    return np.bincount(cell, outcome.censoring.weight, 8)
 
 
 @dataclass(frozen=True)
@@ -78,12 +86,15 @@ class DecisionCurve:
     interventions_avoided: Array
     interventions_avoided_variance: Array
     size: Array
+    tp: Array
+    fp: Array
+    fn: Array
     flagged_n: Array
     flagged_events: Array
 
 
 def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve:
-    """Net benefit at ascending thresholds, with the variances that `at_threshold` would give.
+    """Net benefit at ascending thresholds, with the variances that `confusion` would give.
 
     A person's influence is their own contribution plus a correction shared by their slot, so its
     sum of squares comes from tables by (threshold, slot), with no pass over people per threshold.
@@ -131,6 +142,7 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
     gain_variance = variance - 2 * (1 + odds) * covariance + treat_all_variance
     # A model that flags everyone must not seem to beat treating all by a rounding error.
     differs = cuts > np.argmax(weight > 0)
+    tp = flagged_total(weight, np.zeros(len(odds)))
     return DecisionCurve(
         net_benefit=benefit,
         net_benefit_variance=np.maximum(variance, 0),
@@ -139,6 +151,9 @@ def decision_curve(predictions: Predictions, thresholds: Array) -> DecisionCurve
         interventions_avoided=differs * (benefit - treat_all) / odds,
         interventions_avoided_variance=differs * np.maximum(gain_variance, 0) / odds**2,
         size=np.full(len(cuts), predictions.outcome.size),
+        tp=tp,
+        fp=(tp - benefit) / odds,
+        fn=observed.value - tp,
         flagged_n=predictions.n - cuts,
         flagged_events=len(cases) - np.searchsorted(cases, cuts),
     )

@@ -120,18 +120,19 @@ def pool_on_scale(
     sizes: Array | None = None,
     complete_df: Array | float = np.inf,
     used: Array | None = None,
+    most_df: Array | float = np.inf,
 ) -> Pooled:
     """Pool on `scale`, and return everything on the scale of the values.
 
     Where any imputation is at a bound of the scale, the values are pooled as they are, and the
     interval comes from the effective `sizes`, as do the scale's corrections for few events.
-    `used` can leave imputations out of single cells.
+    `used` can leave imputations out of single cells. `most_df` is for a value already pooled.
     """
     used = np.ones(values.shape, dtype=bool) if used is None else used
     values = scale.snap(values)
     with np.errstate(all="ignore"):
         size = np.nan if sizes is None else np.where(used, sizes, 0).sum(axis=0) / used.sum(axis=0)
-        variance_df = _df_of_variance(size) if scale.few_events else np.inf
+        variance_df = np.minimum(_df_of_variance(size) if scale.few_events else np.inf, most_df)
         transformed = scale.forward(values), variances * scale.slope(values) ** 2
         inner = _rubin(*transformed, complete_df, used, variance_df)
         if scale.steps:

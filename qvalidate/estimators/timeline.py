@@ -10,6 +10,7 @@ from qvalidate.estimators.estimate import Array
 CENSORED, CASE, COMPETING = 0, 1, 2
 
 NOBODY_FOLLOWED = "follow-up ends in censoring before the horizon"
+THIN = "too few people are followed to the horizon"
 
 # Times that differ only by floating-point error (0.1 + 0.2 and 0.3) are one time.
 TIME_DECIMALS = 12

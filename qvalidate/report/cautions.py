@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import gaps, text
 from qvalidate.report.content import Lead
 from qvalidate.report.view import View, records, title_of
-from qvalidate.validation.cautions import KINDS
-from qvalidate.validation.groups import OVERALL
-from qvalidate.validation.result import Result
+from qvalidate.results.cautions import KINDS
+from qvalidate.results.result import Result
 
 
 def _difference(value: float | None) -> str:
@@ -53,31 +53,26 @@ def leading(result: Result) -> list[Lead]:
 
 
 def withholding(views: Sequence[View]) -> str:
-    limit = views[0].settings["min_count"]
-    if limit <= 1:
-        return "Small counts are not withheld, so check these results before sharing them."
+    limit, run = views[0].settings["min_count"], views[0].result.run
+    if not limit:
+        return "Small counts are not protected, so check these results before sharing them."
+    if "exact_totals" not in run:  # as saved in format 1
+        return f"Counts under {limit} are withheld, with the values that would reveal them."
     return (
-        f"Counts of 1 to {limit - 1} people are withheld, with the estimates and neighbouring "
-        "values that would reveal them. For the same reason, risk groups may be merged, points "
-        "left out of curves and estimates rounded."
+        f"Counts are rounded to the nearest {limit}, and not printed if that is {limit} or less. "
+        "A group that small is not listed, and one with that few events has no estimates. Risks, "
+        "rates and their intervals are worked out from the rounded counts. The whole cohort's "
+        f"totals and main figures are {'exact' if run['exact_totals'] else 'rounded too'}."
     )
 
 
 def all_withheld(views: Sequence[View]) -> list[str]:
     """Why the report is empty, if it is."""
-    risks = [
-        view.value("observed_risk", group)
-        for view in views
-        for name in view.attributes or [view.overall.attribute]
-        for group in view.groups(name)
-    ]
-    if not all(not risk and text.WITHHELD in risk.note for risk in risks):
+    if not all(text.WITHHELD in view.value("observed_risk").note for view in views):
         return []
-    whose = "Every group's" if views[0].attributes else "The"
     return [
-        f"{whose} observed risk is withheld, with the results that depend on it, because it would "
-        f"reveal a count of fewer than {views[0].settings['min_count']} people. Use a larger "
-        "cohort or broader groups, or --min-count 0 for results that will not be shared."
+        "There are too few events to print any estimate. Use a larger cohort, or --min-count 0 "
+        "for results that will not be shared."
     ]
 
 

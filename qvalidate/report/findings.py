@@ -114,14 +114,8 @@ def usefulness(view: View) -> str:
     known = ~np.isnan(ends).any(axis=0)
     if not known.any():
         return "Net benefit is withheld or cannot be estimated."
-    # A rounded net benefit is out by up to half the minimum count, in cases.
-    least = table["net_benefit"] - view.settings["min_count"] / 2 / view.overall.n
-    ahead = ~known & (least > table["treat_all"].clip(lower=0)).to_numpy()
     # Interventions avoided has the sign of the paired difference from treating everyone.
     clear = (ends[0] > 0) & (ends[2] > 0)
-    # Only those that adjoin a clear stretch: elsewhere a small lead is likely to be noise.
-    stretch = np.cumsum(~(ahead | clear))
-    also = _stretches(at, ahead & np.isin(stretch, stretch[clear]))
     at, (none_high, all_high) = at[known], ends[1::2, known]
     better = _stretches(at, clear[known])
     scope = (
@@ -141,7 +135,6 @@ def usefulness(view: View) -> str:
             if better
             else f"{scope}, there was none at which the model clearly beat both treating everyone "
             "and treating nobody.",
-            also and f"Its estimate was also above both at {also}, where intervals are withheld.",
             worse and f"It was clearly worse {', and '.join(worse)}.",
         ]
     )

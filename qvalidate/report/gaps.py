@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from math import log
 
+from qvalidate.metrics.multiplicity import FALSE_GAP_RATE
 from qvalidate.report import text
 from qvalidate.report.content import Lead
 from qvalidate.report.text import RATIO, listed, percentage
@@ -17,7 +18,6 @@ from qvalidate.report.view import (
     View,
     records,
 )
-from qvalidate.validation.multiplicity import FALSE_GAP_RATE
 
 MAX_THRESHOLDS = 3
 _MAX_NAMED = 2

@@ -7,13 +7,13 @@ from importlib.resources import files
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.limits import MAX_AUTO_IMPUTATIONS, MIN_AUTO_IMPUTATIONS
+from qvalidate.metrics.tidy import MIN_EVENTS_TO_TEST
 from qvalidate.report import cautions, text
 from qvalidate.report.content import Lead, Section
 from qvalidate.report.text import listed, sentences
 from qvalidate.report.view import View
 from qvalidate.validation import monte_carlo
 from qvalidate.validation.recalibration import FOLDS
-from qvalidate.validation.tables import MIN_EVENTS_TO_TEST
 
 _IMPUTERS = {
     "pmm": "predictive mean matching with five donors for numbers",
@@ -266,7 +266,7 @@ def section(views: Sequence[View]) -> Section:
         f"Analyses used qvalidate {run['versions']['qvalidate']} in Python "
         f"{run['versions']['python']}.",
         cautions.r_check(run),
-        run["settings"]["min_count"] > 1 and cautions.withholding(views),
+        run["settings"]["min_count"] and cautions.withholding(views),
         f"The items of TRIPOD+AI{_cite('tripod')} that this report supplies are listed below.",
     ]
     paragraphs = {

@@ -15,7 +15,7 @@ from markupsafe import Markup, escape
 from qvalidate.output import StrPath
 from qvalidate.report import text
 from qvalidate.report.content import Figure, Lead, Link, Section, Table
-from qvalidate.validation.result import Result
+from qvalidate.results.result import Result
 
 PAGE_WIDTH = 7.2  # inches: a journal's two columns, and A4 within its margins
 _NUMERIC = re.compile(rf"[\d<>{text.MINUS}{text.DASH}-]|{text.WITHHELD}|reference|$")

@@ -4,9 +4,9 @@ import textwrap
 
 from qvalidate.report import cautions, findings, gaps, tables, text
 from qvalidate.report.content import Section
-from qvalidate.report.disclosure import protect
 from qvalidate.report.view import View, records, views
-from qvalidate.validation.result import Result
+from qvalidate.results import protect
+from qvalidate.results.result import Result
 
 _ROWS = {
     "observed_risk": "Observed risk",
@@ -34,17 +34,18 @@ def _lines(view: View) -> list[str]:
     ended = {"outcomes": everyone.events}
     if not view.binary:
         ended |= {"competing events": counts["competing"], "censored": counts["censored"]}
+    steps = list(records(view.table("flow"), "reason", "excluded"))[1:]
     left_out = [
-        f"  Left out {text.count(excluded)}: {text.mid_sentence(reason)}"
-        for reason, excluded in records(view.table("flow"), "reason", "excluded")
+        f"  Left out {view.count(excluded)}: {text.mid_sentence(reason)}"
+        for reason, excluded in steps
         if excluded != 0
     ]
     few = " (too few to judge)" if everyone.few_events else ""
     return [
-        f"{view.title}{f' at {view.years}' if view.years else ''}: people {text.count(everyone.n)}",
+        f"{view.title}{f' at {view.years}' if view.years else ''}: people {view.count(everyone.n)}",
         *left_out,
         f"  {'In all' if view.binary else 'By then'}: "
-        + ", ".join(f"{words} {text.count(n)}" for words, n in ended.items())
+        + ", ".join(f"{words} {view.count(n)}" for words, n in ended.items())
         + few,
         *[f"  {findings.question(view)}"] * bool(view.model.get("filled")),
         *(f"  On average it {words}." for words in [findings.direction(view)] if words),
@@ -65,8 +66,9 @@ def as_text(result: Result) -> str:
         "Brackets hold 95% intervals.",
         main[0].attributes and "Gaps from the reference are corrected for multiple tests.",
         any(len(view.model["horizons"]) > 1 for view in main) and "The tables have every horizon.",
-        text.WITHHELD in "".join(blocks)
-        and f"Withheld values would reveal a count under {safe.run['settings']['min_count']}.",
+        "exact_totals" in safe.run
+        and f"Counts are to the nearest {safe.run['settings']['min_count']}"
+        + (", but for people and outcomes." if safe.run["exact_totals"] else "."),
         safe.run["r_check"]["status"] != "disagrees" and cautions.r_check(safe.run),
     ]
     blocks.append(textwrap.fill(text.sentences(closing), 100, break_on_hyphens=False))

@@ -5,30 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import pandas as pd
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.metrics.catalogue import CALIBRATION, DISCRIMINATION, METRICS
+from qvalidate.metrics.multiplicity import GAP_METRICS
 from qvalidate.report import text
 from qvalidate.report.content import Lead, Table, Text
 from qvalidate.report.text import PER_THOUSAND, RATIO, WITHHELD
 from qvalidate.report.view import CLEAR, INCONCLUSIVE, UNAVAILABLE, Group, View, records
-from qvalidate.validation.catalogue import METRICS
-from qvalidate.validation.multiplicity import GAP_METRICS
 
 MAX_GROUPS = 40
 HEADING = "heading"
 Columns = Mapping[str, Callable[[Group], Text]]
 
-_SHORT = {
-    "oe_ratio": "O/E",
-    "expected_risk": "Predicted risk",
-    "ici": "ICI",
-    "ece": "ECE",
-    "fpr": "FPR",
-    "ppv": "PPV",
-    "npv": "NPV",
-    "flagged": "Flagged",
-    "calibration_intercept": "Intercept",
-    "calibration_slope": "Slope",
-    "scaled_brier": "Scaled Brier",
-}
 _SPELT_OUT = {
     "O/E": "observed/expected ratio",
     "AUC": "area under the ROC curve",
@@ -38,24 +25,19 @@ _SPELT_OUT = {
     "PPV": "positive predictive value",
     "NPV": "negative predictive value",
 }
-_CALIBRATION = ("observed_risk", "expected_risk", "predicted_minus_observed", "oe_ratio")
-_LINE = ("calibration_intercept", "calibration_slope")
-_ERROR = ("ici", "ici_expected", "ece", "ece_expected")
-_RANKING = ("auc", "c_index", "harrell_c", "royston_d", "royston_r2")
-_ACCURACY = ("brier", "scaled_brier")
-_RATES = ("flagged", "tpr", "tnr", "fpr", "fnr", "ppv", "npv", "accuracy", "f1")
-_BENEFITS = ("net_benefit", "net_benefit_treat_all", "interventions_avoided")
-_DECISIONS = (*_RATES, "tp", "fp", "fn", "tn", *_BENEFITS)
+
+
+def _about(topic: str) -> list[str]:
+    return [name for name, m in METRICS.items() if m.topic == topic and m.level != "threshold"]
 
 
 def short_title(metric: str) -> str:
-    return _SHORT.get(metric, METRICS[metric].label)
+    return METRICS[metric].short or METRICS[metric].label
 
 
 def metric_title(view: View, metric: str, short: bool = False) -> str:
     form = view.format(metric)
     unit = " (%)" if form.unit else f" (per{text.NO_BREAK}1000)" if form == PER_THOUSAND else ""
-    short = short or metric == "expected_risk"
     return (short_title(metric) if short else METRICS[metric].label) + unit
 
 
@@ -88,11 +70,11 @@ def _reasons(view: View, metrics: Iterable[str], groups: Iterable[Group]) -> str
 
 
 def overall(view: View) -> list[Table]:
-    blocks: list[tuple[str, Sequence[str], float | None]] = [
-        ("Calibration", (*_CALIBRATION, "naive_km_risk", *_LINE, *_ERROR), None),
-        ("Discrimination and overall accuracy", _RANKING + _ACCURACY, None),
+    decisions = [name for name, metric in METRICS.items() if metric.level == "threshold"]
+    blocks: list[tuple[str, list[str], float | None]] = [
+        (topic, _about(topic), None) for topic in (CALIBRATION, DISCRIMINATION)
     ]
-    blocks += [(f"At a threshold of {text.percentage(t)}", _DECISIONS, t) for t in view.thresholds]
+    blocks += [(f"At a threshold of {text.percentage(t)}", decisions, t) for t in view.thresholds]
     metrics = view.table("metrics")
     everyone = metrics[metrics["attribute"] == view.overall.attribute].fillna({"threshold": 0})
     lost = {(m, at or None): fmi for m, at, fmi in records(everyone, "metric", "threshold", "fmi")}
@@ -144,8 +126,8 @@ def by_group(
     return from_rows(caption, rows, text.sentences(notes))
 
 
-def counts() -> Columns:
-    return {"People": lambda g: text.count(g.n), "Events": lambda g: text.count(g.events)}
+def counts(view: View) -> Columns:
+    return {"People": lambda g: view.count(g.n), "Events": lambda g: view.count(g.events)}
 
 
 def _metrics_by_group(
@@ -177,14 +159,13 @@ def _base_rate(view: View) -> Columns:
 
 def performance(view: View) -> list[Table]:
     by_chance = "In square brackets is the value expected under perfect calibration."
+    errors = ("calibration_intercept", "calibration_slope", "ici", "ece")
     risks = ("observed_risk", "expected_risk", "oe_ratio")
     return [
-        *_metrics_by_group(view, f"Risk by group: {view.name}.", risks, counts()),
+        *_metrics_by_group(view, f"Risk by group: {view.name}.", risks, counts(view)),
+        *_metrics_by_group(view, f"Calibration by group: {view.name}.", errors, {}, note=by_chance),
         *_metrics_by_group(
-            view, f"Calibration by group: {view.name}.", (*_LINE, "ici", "ece"), {}, note=by_chance
-        ),
-        *_metrics_by_group(
-            view, f"Discrimination and accuracy by group: {view.name}.", _RANKING + _ACCURACY, {}
+            view, f"Discrimination and accuracy by group: {view.name}.", _about(DISCRIMINATION), {}
         ),
     ]
 
@@ -252,7 +233,7 @@ def headline(views: Sequence[View]) -> list[Table]:
     metrics = ("expected_risk", "observed_risk", "oe_ratio", "calibration_slope", "auc")
     rows = [
         {"Model": view.name}
-        | {title: column(view.overall) for title, column in counts().items()}
+        | {title: column(view.overall) for title, column in counts(view).items()}
         | {
             metric_title(view, m, short=True): (view.point if m == metrics[0] else view.cell)(m)
             for m in metrics

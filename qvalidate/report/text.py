@@ -2,40 +2,25 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from math import isinf, isnan
+from math import isnan
 from numbers import Integral, Real
 from typing import NamedTuple
 
 import pandas as pd
 
 from qvalidate.cohort import dictionary
+from qvalidate.metrics.formats import COUNT, DASH, MINUS, Format
+from qvalidate.metrics.formats import PER_THOUSAND as PER_THOUSAND
+from qvalidate.metrics.formats import PERCENT as PERCENT
+from qvalidate.metrics.formats import RATIO as RATIO
 
-MINUS, DASH, NO_BREAK = "\N{MINUS SIGN}", "\N{EN DASH}", "\N{NO-BREAK SPACE}"
-# Words that small-count protection puts in a row's note.
-WITHHELD, ROUNDED = "withheld", "rounded"
+NO_BREAK = "\N{NO-BREAK SPACE}"
+# The word that protection puts in a row's note.
+WITHHELD = "withheld"
 
 # Control codes, which a terminal would obey and XML forbids, and those that reverse text.
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufefc]")
-
-
-class Format(NamedTuple):
-    digits: int
-    scale: int = 1
-    unit: str = ""
-
-    def bare(self, value: float) -> str:
-        if isnan(value):
-            return DASH
-        text = "∞" if isinf(value) else f"{abs(value) * self.scale:,.{self.digits}f}"
-        return MINUS + text if value < 0 and text.strip("0.") else text
-
-    def __call__(self, value: float) -> str:
-        return self.bare(value) + ("" if isnan(value) else self.unit)
-
-
-COUNT, RATIO, PERCENT = Format(0), Format(2), Format(1, 100, "%")
-PER_THOUSAND = Format(1, 1000)
 
 
 class Value(NamedTuple):
@@ -62,13 +47,11 @@ class Value(NamedTuple):
         return int(self.lower > null) - int(self.upper < null)
 
     def _suited(self, form: Format) -> Format:
-        """Fewer places for a value that was rounded, and more if its interval would vanish."""
-        if ROUNDED not in self.note:
-            finer = (form._replace(digits=form.digits + more) for more in range(3))
-            return next((f for f in finer if f.bare(self.lower) != f.bare(self.upper)), form)
-        while form.digits and all(form.bare(one).endswith(("0", DASH)) for one in self[:3]):
+        """No zeros that rounding left, but more places if the interval would vanish."""
+        while form.digits > 1 and all(form.bare(one).endswith("0") for one in self[:3]):
             form = form._replace(digits=form.digits - 1)
-        return form
+        finer = (form._replace(digits=form.digits + more) for more in range(3))
+        return next((f for f in finer if f.bare(self.lower) != f.bare(self.upper)), form)
 
     def point(self, form: Format) -> str:
         """The estimate alone, for a column whose heading has the unit."""

@@ -1,8 +1,7 @@
 """One model at one horizon: its part of each table, arranged for quick look-up."""
 
-from dataclasses import replace
 from functools import cached_property
-from math import isnan
+from math import ceil, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,22 +9,14 @@ import pandas as pd
 
 from qvalidate.errors import InputError
 from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.metrics.catalogue import METRICS
+from qvalidate.metrics.formats import RISK_PERCENT
+from qvalidate.metrics.multiplicity import FALSE_GAP_RATE
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import text
-from qvalidate.report.text import PER_THOUSAND, PERCENT, RATIO, Format, Value
-from qvalidate.validation.groups import OVERALL
-from qvalidate.validation.multiplicity import FALSE_GAP_RATE, adjust
-from qvalidate.validation.result import Result
+from qvalidate.report.text import Format, Value
+from qvalidate.results.result import Result
 from qvalidate.validation.sources import DEFAULT_HORIZON
-
-_RISKS = ("_risk", "ici", "ici_expected", "ece", "ece_expected")
-_FORMATS = {
-    **dict.fromkeys(("tpr", "fnr", "fpr", "tnr", "ppv", "npv", "flagged", "accuracy"), PERCENT),
-    **dict.fromkeys(("tp", "fp", "fn", "tn", "interventions_avoided"), PER_THOUSAND),
-    **dict.fromkeys(("net_benefit", "net_benefit_treat_all"), PER_THOUSAND),
-    **dict.fromkeys(("oe_ratio", "calibration_intercept", "calibration_slope", "royston_d"), RATIO),
-    **dict.fromkeys(("scaled_brier", "royston_r2"), PERCENT),
-    "brier": Format(4),
-}
 
 CLEAR, UNCERTAIN_SIZE, SMALL = "clear", "of uncertain size", "small or absent"
 INCONCLUSIVE, UNAVAILABLE = "inconclusive", "unavailable"
@@ -45,7 +36,6 @@ class Group(NamedTuple):
 
     @property
     def few_events(self) -> bool:
-        """A withheld count is not called few, since that would say something about it."""
         return self.events < MIN_EVENTS
 
     @property
@@ -96,9 +86,6 @@ def _key(threshold: float) -> float | None:
 
 class View:
     def __init__(self, result: Result, model: dict[str, Any], horizon: float | None) -> None:
-        if "p_adjusted" not in result.parity:  # a folder saved before that column existed
-            tables: dict[str, Any] = adjust(result.parity, result.heterogeneity)
-            result = replace(result, **tables)
         self.result, self.model, self.horizon = result, model, horizon
         self.settings: dict[str, Any] = result.run["settings"]
         self.title = title_of(model)
@@ -201,9 +188,15 @@ class View:
         return Contrast(ratio, difference, verdict if isinstance(verdict, str) else "", p_adjusted)
 
     def format(self, metric: str) -> Format:
-        if metric.endswith(_RISKS) or metric == "predicted_minus_observed":
-            return Format(2 if self.value("observed_risk").estimate < 0.1 else 1, 100, "%")
-        return _FORMATS.get(metric, Format(3))
+        form = METRICS[metric].format
+        is_rare = form is RISK_PERCENT and self.value("observed_risk").estimate < 0.1
+        return form._replace(digits=form.digits + is_rare)
+
+    def count(self, value: float) -> str:
+        """A count, or what can be said of one that is not printed."""
+        if isnan(value) and "exact_totals" in self.result.run:
+            return f"<{ceil(1.5 * self.settings['min_count'])}"
+        return text.count(value)
 
     def cell(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).cell(self.format(metric))

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import pandas as pd
 
+from qvalidate.metrics.tidy import OVERALL
+from qvalidate.results import Result
 from qvalidate.study.job import Job
-from qvalidate.validation import Result
-from qvalidate.validation.groups import OVERALL
 
 Results = list[tuple[Job, Result]]
 

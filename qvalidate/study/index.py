@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from qvalidate.metrics.catalogue import METRICS
 from qvalidate.report import Figure, Link, Section, Table, gaps, text, write_page
-from qvalidate.report.store import write_csv
 from qvalidate.report.view import (
     CLEAR,
     INCONCLUSIVE,
@@ -19,11 +19,11 @@ from qvalidate.report.view import (
     View,
     views,
 )
+from qvalidate.results.store import write_csv
 from qvalidate.study.comparison import Results
 from qvalidate.study.job import Job
 from qvalidate.study.plan import MAIN, Study
 from qvalidate.study.subgroups import attribute_folders, caveats, group_folders
-from qvalidate.validation.catalogue import METRICS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

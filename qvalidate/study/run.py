@@ -10,7 +10,7 @@ import pandas as pd
 
 from qvalidate.output import StrPath, atomic_folder, check_folder
 from qvalidate.parallel import worker_count
-from qvalidate.report.store import load
+from qvalidate.results.store import load
 from qvalidate.study.cluster import Cluster
 from qvalidate.study.comparison import close_counts, summarise
 from qvalidate.study.index import INDEX, write_index

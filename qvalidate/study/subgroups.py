@@ -1,8 +1,4 @@
-"""A page for each group, cut from its job's saved report.
-
-Validating a group afresh would protect it afresh, and so could publish a count that the job's
-report withholds to hide another group's. Rows cut from the saved tables cannot.
-"""
+"""A page for each group, cut from its job's saved report."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import Figure, Link, Section, Table, load, text, write_page
-from qvalidate.report.store import write_csv
 from qvalidate.report.tables import metric_title
 from qvalidate.report.view import Group, View, views
+from qvalidate.results import Result
+from qvalidate.results.store import write_csv
 from qvalidate.study.job import Job
 from qvalidate.study.names import folder_names
-from qvalidate.validation import Result
-from qvalidate.validation.groups import OVERALL
 
 _TABLES = ("groups", "metrics", "parity", "calibration", "decision_curves")
 _METRICS = (
@@ -42,9 +38,9 @@ def _rows(table: pd.DataFrame, attribute: str, labels: list[str]) -> pd.Series:
 
 
 def _estimates(view: View, group: Group) -> Table:
-    compared = not group.is_reference
-    reference = next(g for g in view.groups(group.attribute) if g.is_reference)
-    title, beside = ("Reference group", reference) if compared else ("Everyone", view.overall)
+    references = [one for one in view.groups(group.attribute) if one.is_reference]
+    compared = bool(references) and not group.is_reference
+    title, beside = ("Reference group", references[0]) if compared else ("Everyone", view.overall)
     rows = []
     for metric, at in [
         *((metric, None) for metric in _METRICS),
@@ -69,7 +65,7 @@ def _estimates(view: View, group: Group) -> Table:
     return Table(
         f"Performance of {view.name}, with 95% confidence intervals",
         pd.DataFrame(rows),
-        note if compared else "This is the reference group.",
+        note if compared else "This is the reference group." * group.is_reference,
         heading="part",
     )
 
@@ -77,7 +73,7 @@ def _estimates(view: View, group: Group) -> Table:
 def _model_section(view: View, group: Group) -> Section:
     from qvalidate.report import figures
 
-    size = f"People: {text.count(group.n)}. Events: {text.count(group.events)}."
+    size = f"People: {view.count(group.n)}. Events: {view.count(group.events)}."
     beside = "" if group.is_reference else ", beside the reference group"
     drawn = {
         f"Calibration of {view.name}{beside}": figures.calibration,
@@ -114,8 +110,7 @@ def _write_group(result: Result, folder: Path, attribute: str, label: str, title
     about = Section(
         "About this page",
         [
-            "These results are taken from the report on the whole cohort, and withhold what it "
-            "withholds.",
+            "These results are taken from the report on the whole cohort, and rounded as it is.",
             Link("That report has the methods, exclusions and limits.", "../../../report.html"),
         ],
         bullets=caveats([result]),

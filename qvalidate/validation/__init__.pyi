@@ -1,4 +1,3 @@
 from .api import validate as validate
 from .recalibrated import recalibrate as recalibrate
-from .result import Result as Result
 from .settings import ValidateOptions as ValidateOptions

@@ -17,18 +17,18 @@ from qvalidate.estimators.api import outcome_arrays
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import check_settings
 from qvalidate.options import takes
+from qvalidate.metrics.tidy import labelled
 from qvalidate.parallel import one_blas_thread
+from qvalidate.results.cautions import caution_table
+from qvalidate.results.result import Result, assemble
 from qvalidate.validation import record
-from qvalidate.validation.cautions import caution_table
 from qvalidate.validation.eligibility import candidates, eligible
 from qvalidate.validation.evaluation import Evaluation
 from qvalidate.validation.inputs import Inputs, read_inputs
 from qvalidate.validation.population import Population
-from qvalidate.validation.result import Result, assemble
 from qvalidate.validation.screen import screen
 from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source, comparison_notes, load_sources
-from qvalidate.validation.tables import labelled
 
 if TYPE_CHECKING:
     from qvalidate.keywords import ValidateKeywords
@@ -90,6 +90,7 @@ def _run(
         models[source.name] = record.describe_model(source, thresholds) | {
             "imputed": dict(imputations.methods) if imputations else {},
             "imputations": len(imputations) if imputations else 0,
+            "few_values": evaluations[0].few_values[source.name],
             "filled": population.filled,
             "censoring": "marginal" if covariates is None else covariates.method,
             "references": {name: population.attributes[name].reference for name in settings.by},

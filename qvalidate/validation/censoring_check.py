@@ -15,7 +15,7 @@ from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.regression import CLOGLOG
-from qvalidate.validation.catalogue import METRICS
+from qvalidate.metrics.catalogue import METRICS
 
 SIGNIFICANT = 0.01
 _FOLLOWED_IN_A_STRATUM = 10

@@ -11,17 +11,18 @@ from qvalidate.cohort.screening.follow_up import cut_at_horizon
 from qvalidate.errors import InputError, NotEstimableError, Refusal
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
+from qvalidate.metrics import tidy
+from qvalidate.metrics.measure import Measures, Plan, measure, outcome_metrics, stack
+from qvalidate.metrics.parity import heterogeneity_table, parity_table
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.parallel import thread_map
+from qvalidate.results.cautions import BIASED_GROUP
 from qvalidate.validation import follow_up as follow_up_tables
-from qvalidate.validation import tables
-from qvalidate.validation.cautions import BIASED_GROUP
 from qvalidate.validation.censoring_check import CensoringCheck, by_risk
 from qvalidate.validation.fitted_time import check_time_scale
-from qvalidate.validation.groups import OVERALL, Group
+from qvalidate.validation.groups import Group
 from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
-from qvalidate.validation.measure import Measures, Plan, measure, outcome_metrics, stack
 from qvalidate.validation.monte_carlo import largest_error
-from qvalidate.validation.parity import heterogeneity_table, parity_table
 from qvalidate.validation.population import Population
 from qvalidate.validation.recalibration import Recalibrator
 from qvalidate.validation.refit import allow_for_refit
@@ -31,6 +32,8 @@ Output = TypeVar("Output")
 
 # Below this many people a group is mostly Python's own work, which threads only slow down.
 _WORTH_A_THREAD = 10_000
+# With no more different risks than this, exact summaries could be solved for the count at each.
+FEW_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,7 @@ class Evaluation:
         self._censoring = {
             source.name: CensoringCheck(self.follow_up, overall) for source in population.sources
         }
+        self.few_values: dict[str, bool] = {}
         self._measures: list[Measures | str] = []
 
     def _by_group(self, function: Callable[[int, Group], Output]) -> list[Output]:
@@ -171,6 +175,8 @@ class Evaluation:
                     "is undefined for them. Give that input a range in the equation file."
                 )
             self._check_censoring(source.name, risk)
+            if source.name not in self.few_values:
+                self.few_values[source.name] = len(pd.unique(risk)) <= FEW_VALUES
             if self.recalibrator:
                 name, refit = f"{source.name}_recalibrated", self.recalibrator.refit(risk)
                 self._lines[source.name].append(refit.lines)
@@ -211,6 +217,7 @@ class Evaluation:
                 "n": group.n,
                 "events": known.events,
                 **(follow_up_tables.describe_weights(known.outcome) if known.outcome else {}),
+                "unjudged": self.population.unjudged.get((group.attribute, group.label), ""),
                 "note": known.note,
             }
             for at, (group, known) in enumerate(
@@ -247,35 +254,29 @@ class Evaluation:
         for model, check in self._censoring.items():
             yield (
                 "censoring_check",
-                tables.labelled(check.table(), model=model, horizon=self.horizon),
+                tidy.labelled(check.table(), model=model, horizon=self.horizon),
             )
         for (kind, name), block in measures.blocks.items():
             names = {"model": name}
             if kind == "comparison":
                 names = dict(zip(("model", "versus"), name, strict=True))
-                parts = {"comparison": tables.comparison_table(block, measures.keys[kind], groups)}
+                parts = {"comparison": tidy.comparison_table(block, measures.keys[kind], groups)}
             elif kind == "metrics":
                 keys, band = measures.keys[kind], self.population.settings.parity_band
-                pooled = tables.pool_metrics(block, keys, groups)
-                unjudged = self.population.unjudged
-                judged = groups.assign(
-                    unjudged=[
-                        unjudged.get((g.attribute, g.label), "") for g in self.population.groups
-                    ]
-                )
+                pooled = tidy.pool_metrics(block, keys, groups)
                 parts = outcome_tables | {
-                    "metrics": tables.metrics_table(block, pooled, keys, groups),
-                    "parity": parity_table(block, pooled, keys, judged, band),
-                    "heterogeneity": heterogeneity_table(block, pooled, keys, judged),
+                    "metrics": tidy.metrics_table(block, pooled, keys, groups),
+                    "parity": parity_table(block, pooled, keys, groups, band),
+                    "heterogeneity": heterogeneity_table(block, pooled, keys, groups),
                 }
                 if self.recalibrator and name in self._lines:
                     parts["recalibration"] = self.recalibrator.table(self._lines[name])
             elif kind == "bins":
-                parts = {"calibration": tables.calibration_table(block, groups)}
+                parts = {"calibration": tidy.calibration_table(block, groups)}
             elif kind == "curve":
-                parts = {"calibration_curves": tables.curve_table(block, groups)}
+                parts = {"calibration_curves": tidy.curve_table(block, groups)}
             else:
                 thresholds = self.plan.curve_thresholds
-                parts = {"decision_curves": tables.decision_table(block, thresholds, groups)}
+                parts = {"decision_curves": tidy.decision_table(block, thresholds, groups)}
             for table, part in parts.items():
-                yield table, tables.labelled(part, **names, horizon=self.horizon)
+                yield table, tidy.labelled(part, **names, horizon=self.horizon)

@@ -14,7 +14,6 @@ from qvalidate.errors import InputError, suggestion
 from qvalidate.estimators.estimate import Array
 from qvalidate.validation.settings import ValidateOptions
 
-OVERALL = "overall"
 MISSING = "missing"
 # Claims to be the reference, summed in an intersection. Other groups have 1, or 0 if missing.
 _NAMED, _MOST_ADVANTAGED = 10_000, 100

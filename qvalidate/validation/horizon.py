@@ -7,11 +7,10 @@ from qvalidate.estimators import incidence
 from qvalidate.estimators.censoring import inverse_survival
 from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.outcome import Outcome, effective_size
-from qvalidate.estimators.timeline import CENSORED, TIME_DECIMALS, Timeline, tail_sums
+from qvalidate.estimators.timeline import CENSORED, THIN, TIME_DECIMALS, Timeline, tail_sums
 
 # A horizon this many times the whole follow-up is more likely in another unit.
 _FAR_PAST = 4
-THIN = "too few people are followed to the horizon"
 
 
 def check_reach(time: Array, event: Array, horizon: float, column: str, unit_stated: bool) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from qvalidate.estimators.estimate import Array
-from qvalidate.validation.cautions import Caution
-from qvalidate.validation.measure import Measures
+from qvalidate.metrics.measure import Measures
+from qvalidate.results.cautions import Caution
 
 MIN_EVENTS, TOLERANCE = 50, 0.1
 _WATCHED = ("oe_ratio", "auc", "tpr")

@@ -14,10 +14,11 @@ from qvalidate.errors import InputError
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, best_guesses, impute_in_turn
 from qvalidate.limits import MAX_AUTO_IMPUTATIONS
+from qvalidate.metrics.tidy import OVERALL
+from qvalidate.results.cautions import IS_REFERENCE, Caution
 from qvalidate.validation import baseline, monte_carlo
-from qvalidate.validation.cautions import IS_REFERENCE, Caution
 from qvalidate.validation.fitted_labels import feature_name
-from qvalidate.validation.groups import MISSING, OVERALL, Group, split
+from qvalidate.validation.groups import MISSING, Group, split
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
@@ -105,7 +106,7 @@ class Population:
                 f"Nobody eligible for {self.title} has a value for {', '.join(map(repr, empty))}, "
                 "so it cannot be imputed. Remove the column and give --assume NAME=VALUE."
             )
-        logger.info("Imputing %s for %s people", self.title, f"{self.n:,}")
+        logger.info("Imputing the predictors of %s", self.title)
         only_for = {
             column.name: (table["sex"] == column.sex).to_numpy()
             for source in self.sources

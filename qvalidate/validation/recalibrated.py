@@ -11,15 +11,15 @@ from qvalidate.cohort.labels import Labels
 from qvalidate.errors import InputError, Refusal, raise_problems
 from qvalidate.estimators.regression import LINKS
 from qvalidate.options import takes
+from qvalidate.metrics.tidy import OVERALL
+from qvalidate.results.result import Result
 from qvalidate.validation.groups import (
     MISSING,
-    OVERALL,
     attribute_columns,
     attribute_parts,
     build_attributes,
 )
 from qvalidate.validation.recalibration import updated_risk
-from qvalidate.validation.result import Result
 from qvalidate.validation.settings import RecalibrateOptions, ValidateOptions
 
 if TYPE_CHECKING:

@@ -17,7 +17,9 @@ from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
 from qvalidate.estimators.regression import Link
-from qvalidate.validation.groups import OVERALL, Attribute
+from qvalidate.estimators.timeline import CASE
+from qvalidate.metrics.tidy import OVERALL
+from qvalidate.validation.groups import Attribute
 from qvalidate.validation.horizon import require_support
 
 FOLDS = 10
@@ -93,6 +95,10 @@ class Recalibrator:
         n = overall.timeline.n
         self._line_of = attribute.values.codes.astype(int) + 1 if attribute else np.zeros(n, int)
         self._line_count = 1 + (len(attribute.values.categories) if attribute else 0)
+        self._sizes = [
+            np.r_[mask.sum(), np.bincount(self._line_of[mask], minlength=self._line_count)[1:]]
+            for mask in (np.ones(n, bool), overall.timeline.status == CASE)
+        ]
         self._groups: dict[int, tuple[Array, Outcome]] = {}
         for number in np.unique(self._line_of[self._line_of > 0]):
             rows = np.flatnonzero(self._line_of == number)
@@ -140,7 +146,9 @@ class Recalibrator:
         labels = list(self.attribute.values.categories) if self.attribute else []
         name = self.attribute.name if self.attribute else OVERALL
         table = pd.DataFrame({"attribute": [OVERALL] + [name] * len(labels)})
-        table = table.assign(group=[OVERALL, *labels], link=self.link.name)
+        table = table.assign(
+            group=[OVERALL, *labels], link=self.link.name, n=self._sizes[0], events=self._sizes[1]
+        )
         for at, term in enumerate(("intercept", "slope")):
             table[term] = pooled.estimate[:, at]
             table[f"{term}_lower"], table[f"{term}_upper"] = (

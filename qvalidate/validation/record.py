@@ -13,9 +13,9 @@ import pandas as pd
 from qvalidate import __version__, rbridge
 from qvalidate.cohort.parquet import content_hash
 from qvalidate.output import expanded
-from qvalidate.validation.cautions import R_FAILED
+from qvalidate.results.cautions import R_FAILED
+from qvalidate.results.result import FORMAT_VERSION
 from qvalidate.validation.inputs import Inputs
-from qvalidate.validation.result import FORMAT_VERSION
 from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
 

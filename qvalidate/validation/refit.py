@@ -8,18 +8,17 @@ the square of the optimism: the apparent difference minus the cross-validated on
 
 import numpy as np
 
-from qvalidate.validation.measure import Measures
+from qvalidate.metrics.catalogue import METRICS
+from qvalidate.metrics.measure import Measures
 
 NO_TEST = "no test: this difference depends on the chance error of the refit"
-_TESTED = {"brier", "scaled_brier", "net_benefit", "interventions_avoided"}
-_TESTED |= {"auc", "c_index", "harrell_c", "royston_d", "royston_r2"}
 
 
 def allow_for_refit(validated: Measures, apparent: Measures) -> None:
     """Amend the comparisons in `validated`, given the refitted models' `apparent` measures."""
     keys = validated.keys.get("comparison", [])
     rows = [validated.keys["metrics"].index(key) for key in keys]
-    tested = np.array([name in _TESTED for name, _ in keys])
+    tested = np.array([METRICS[name].outlasts_refit for name, _ in keys])
     optimism = {
         model: (block["value"] - validated.blocks[table, model]["value"])[rows]
         for (table, model), block in apparent.blocks.items()

@@ -12,7 +12,7 @@ from qvalidate.cohort.screening.people import check_copies
 from qvalidate.cohort.screening.risks import check_risks
 from qvalidate.errors import hint
 from qvalidate.estimators.estimate import Array
-from qvalidate.validation.cautions import Caution
+from qvalidate.results.cautions import Caution
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source

@@ -7,7 +7,7 @@ from pytest import approx
 import qvalidate as qv
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.validation.multiplicity import holm
+from qvalidate.metrics.multiplicity import holm
 from tests.known_risks import HORIZON, draw, metric, validate
 
 

@@ -14,6 +14,7 @@ from qvalidate.estimators.calibration_line import CalibrationLine
 from qvalidate.estimators.covariate_censoring import CensoringCovariates
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.predictions import Predictions
+from qvalidate.metrics.measure import at_threshold
 from tests.known_risks import HORIZON, draw
 
 both_kinds_of_time = pytest.mark.parametrize("ties", [False, True], ids=["continuous", "tied"])
@@ -27,7 +28,7 @@ def predictions_of(frame, weights=None, covariates=None, risk="p"):
 
 def statistics(predictions):
     outcome = predictions.outcome
-    return decisions.at_threshold(predictions, 0.2) | {
+    return at_threshold(predictions, 0.2) | {
         "observed": outcome.observed_risk(),
         "weighted_km": outcome.weighted_km_risk(),
         "naive_km": outcome.naive_km_risk(),
@@ -124,7 +125,7 @@ def test_the_decision_curve_is_each_threshold_in_turn(ties, weighted, kind):
     curve = decisions.decision_curve(predictions, thresholds)
     names = ["net_benefit", "net_benefit_treat_all", "interventions_avoided"]
     for at, threshold in enumerate(thresholds):
-        single = decisions.at_threshold(predictions, threshold)
+        single = at_threshold(predictions, threshold)
         for name in names:
             field = name.replace("net_benefit_treat", "treat")
             assert getattr(curve, field)[at] == approx(single[name].value, abs=1e-12)

@@ -5,9 +5,9 @@ import pytest
 from pytest import approx
 
 import qvalidate as qv
-from qvalidate.estimators import decisions
 from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.predictions import Predictions
+from qvalidate.metrics.measure import at_threshold
 
 TIME = np.array([1, 2, 2, 2, 3, 4, 4, 6, 7, 8.0])
 EVENT = np.array([0, 1, 2, 0, 1, 0, 2, 1, 0, 0])
@@ -30,7 +30,7 @@ def test_estimates_in_any_order(seed):
     assert qv.brier_score(time, event, risk, 5).estimate == approx(13 / 90)
     assert qv.auc(time, event, risk, 5).estimate == approx(0.838023764853, abs=1e-12)
     assert qv.net_benefit(time, event, risk, 5, 0.25).estimate == approx(0.146090534979, abs=1e-12)
-    found = decisions.at_threshold(Predictions(outcome, risk), 0.25)
+    found = at_threshold(Predictions(outcome, risk), 0.25)
     assert found["net_benefit_treat_all"].value == approx(-1 / 81)
     assert found["interventions_avoided"].value == approx(0.475308641975, abs=1e-12)
     assert found["tp"].value == approx(13 / 54)

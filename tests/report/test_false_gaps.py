@@ -9,10 +9,10 @@ import pytest
 from pytest import approx
 
 import qvalidate as qv
+from qvalidate.metrics.multiplicity import adjust
 from qvalidate.report import gaps, tables
 from qvalidate.report.text import Value
 from qvalidate.report.view import Contrast, choose
-from qvalidate.validation.multiplicity import adjust
 
 NAMED = re.compile("clear|uncertain size|differed by|“")
 

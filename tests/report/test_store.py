@@ -9,7 +9,7 @@ import pytest
 
 import qvalidate as qv
 from qvalidate.report import page, store
-from qvalidate.report.disclosure import protect
+from qvalidate.results import protect
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/cc69ff7/exact"
 LABELS = ["NA", "None", "007", "=1+1", "'x", "-4 to -2", "@a", "+b", 'é, "q"\nz', "nan", "true"]
@@ -71,15 +71,6 @@ def test_text_cannot_run_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path):
     assert names[:8] == tuple(f"'{text}" for text in ["=name", *texts[:7]])
     assert names[8:] == ("a=b", "", "", "é")
     assert values[1:5] == ("-1.5", "inf", "", "0")
-
-
-def test_extra_tables_are_written_beside_the_others(result, tmp_path, tables_only):
-    extra = pd.DataFrame({"tier": pd.Categorical(["a", "=b"]), "n": pd.array([7, None], "Int64")})
-    store.save(result, tmp_path / "out", tables={"tiers": extra})
-    assert (tmp_path / "out/tiers.csv").read_text() == '"tier","n"\n"a",7\n"\'=b",\n'
-    for name in ("metrics", "../up"):
-        with pytest.raises(qv.InputError, match="extra table"):
-            store.save(result, tmp_path / "bad", tables={name: extra})
 
 
 def test_a_failed_save_leaves_the_earlier_one_and_other_files_are_spared(

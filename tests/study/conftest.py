@@ -52,7 +52,7 @@ def no_drawing(monkeypatch):
 @pytest.fixture
 def tables_only(monkeypatch, no_drawing):
     """Also skip each job's own page and workbook, which the report's tests cover."""
-    monkeypatch.setattr("qvalidate.report.store.write_workbook", lambda *_: None)
+    monkeypatch.setattr("qvalidate.results.store.write_workbook", lambda *_: None)
     monkeypatch.setattr(
         "qvalidate.report.page.write_report",
         lambda _, folder, **__: (folder / "report.html").touch(),

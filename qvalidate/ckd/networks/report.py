@@ -7,8 +7,8 @@ import pandas as pd
 from qvalidate.ckd import figures, sections
 from qvalidate.ckd.networks.estimator import MIN_GROUP, MIN_GROUP_EVENTS, STRATEGIES
 from qvalidate.ckd.sections import SQUARE, Settings, Tables, titled, with_interval
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import Figure, Section, Table
-from qvalidate.validation.groups import OVERALL
 
 TITLE = "Kidney disease: pooled and group-specific models"
 _ACCURACY = {"auc": "AUC", "brier": "Brier score"}

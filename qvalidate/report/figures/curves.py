@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from qvalidate.docstrings import with_passages
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import text
 from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
@@ -25,8 +26,7 @@ from qvalidate.report.figures.style import (
     strokes,
 )
 from qvalidate.report.view import Group, View, choose
-from qvalidate.validation.groups import OVERALL
-from qvalidate.validation.result import Result
+from qvalidate.results.result import Result
 
 CURVES = {
     "calibration": ("calibration", "expected", "observed"),
@@ -34,7 +34,6 @@ CURVES = {
     "avoided": ("decision_curves", "threshold", "interventions_avoided"),
 }
 Curves = list[tuple[Group, dict, np.ndarray]]
-_LONGEST_JOIN = 0.055
 _EMPTY = "the values are withheld or cannot be estimated"
 
 
@@ -158,19 +157,10 @@ def _finish_decisions(ax: Axes, view: View, lines: list, limits: tuple, title: s
 
 
 def _group_lines(ax: Axes, curves: Curves) -> list:
-    """Where thresholds are withheld, every one that is left gets a marker, and long gaps show."""
-    lines = []
-    for number, (_, style, (at, values)) in enumerate(curves):
-        whole = len(at) > 5 and at[0] <= 0.01 and np.diff(at).max() < 0.011
-        marks = (
-            {"markevery": (number % 5, 5)}
-            if whole
-            else {"markersize": 2.6 if len(at) < 15 else 1.8}
-        )
-        breaks = np.flatnonzero(np.diff(at) > _LONGEST_JOIN) + 1
-        at, values = (np.insert(one, breaks, np.nan) for one in (at, values))
-        lines.append(line(ax, 100 * at, 1000 * values, linewidth=0.9, **marks, **style))
-    return lines
+    return [
+        line(ax, 100 * at, 1000 * values, linewidth=0.9, markevery=(number % 5, 5), **style)
+        for number, (_, style, (at, values)) in enumerate(curves)
+    ]
 
 
 @with_passages
@@ -218,7 +208,6 @@ def decision_curve(
         lines = [line(ax, 100 * at, 1000 * benefit, label=view.title, zorder=3)]
         lines += [line(ax, 100 * at, 1000 * everyone, RED, dashes=(4, 2), label="Treat all"), none]
     else:
-        # Treating everyone depends on the observed risk alone, so it has no withheld stretches.
         at = np.linspace(0, 0.99, 100)
         for (_, style, _), risk in zip(curves, risks, strict=True):
             everyone = risk - (1 - risk) * at / (1 - at)

@@ -25,7 +25,7 @@ from qvalidate.report.figures.style import (
     width_in_points,
 )
 from qvalidate.report.view import View, choose, records
-from qvalidate.validation.result import Result
+from qvalidate.results.result import Result
 
 MAX_TRACES = 24
 # How a flag's two values are spelt among the levels of imputed variables.
@@ -48,7 +48,7 @@ def _analysed(view: View) -> list[str]:
             "Competing event first": everyone["competing"],
             f"Censored before {view.years}": everyone["censored"],
         }
-    return [f"{name}: {text.count(number)}" for name, number in ends.items()]
+    return [f"{name}: {view.count(number)}" for name, number in ends.items()]
 
 
 def flow_height(view: View) -> float:
@@ -91,10 +91,10 @@ def flow(result: Result | View, ax: Axes, *, model: str | None = None) -> Axes:
 
     box(0, 0.36, 0, [f"In the cohort: {_people(first[3])}"], PALE, True)
     for at, (reason, matching, excluded, remaining) in enumerate(steps):
-        counts = f"Excluded: {text.count(excluded)} (met this criterion: {text.count(matching)})"
+        counts = f"Excluded: {view.count(excluded)} (met this criterion: {view.count(matching)})"
         box(0.42, 1, (at + 0.5) * _STEP - LINE / 2, [reason, counts], "white", True)
         if at < len(steps) - 1:
-            box(0, 0.36, (at + 1) * _STEP, [f"Remaining: {text.count(remaining)}"], "white", False)
+            box(0, 0.36, (at + 1) * _STEP, [f"Remaining: {view.count(remaining)}"], "white", False)
     last = max(len(steps), 1) * _STEP
     box(0, 0.36, last, [f"Analysed: {_people(view.overall.n)}", *_analysed(view)], PALE, True)
 

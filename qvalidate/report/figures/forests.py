@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from qvalidate.docstrings import with_passages
 from qvalidate.errors import InputError, suggestion
+from qvalidate.metrics.catalogue import METRICS
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import text
 from qvalidate.report.figures.lettering import INK, write
 from qvalidate.report.figures.style import (
@@ -29,9 +31,7 @@ from qvalidate.report.figures.style import (
 from qvalidate.report.tables import metric_title
 from qvalidate.report.text import RATIO, Format, Value
 from qvalidate.report.view import CLEAR, Group, View, choose
-from qvalidate.validation.catalogue import METRICS
-from qvalidate.validation.groups import OVERALL
-from qvalidate.validation.result import Result
+from qvalidate.results.result import Result
 
 MAX_GROUPS = 16
 # Widths in points: of the labels, of each column to the left, and of the estimates to the right.
@@ -209,8 +209,8 @@ def forest(
     view = choose(result, model, horizon)
     at, form = _threshold_for(view, metric, threshold), view.format(metric)
     columns: Columns = {
-        "People": lambda group: text.count(group.n),
-        "Events": lambda group: text.count(group.events),
+        "People": lambda group: view.count(group.n),
+        "Events": lambda group: view.count(group.events),
     }
     title = metric_title(view, metric) + (f" at {text.percentage(at)}" if at else "")
     return _draw(

@@ -8,7 +8,7 @@ from qvalidate.report.content import Section
 from qvalidate.report.sections import alternatives, data, performance, record
 from qvalidate.report.summary import overview
 from qvalidate.report.view import View, views
-from qvalidate.validation.result import Result
+from qvalidate.results.result import Result
 
 
 def _model(view: View) -> Section:

@@ -5,13 +5,13 @@ from math import isnan
 
 import pandas as pd
 
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import tables, text
 from qvalidate.report.content import Section, Table
 from qvalidate.report.gaps import MAX_THRESHOLDS
 from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import Format, Value
 from qvalidate.report.view import Group, View, records
-from qvalidate.validation.groups import OVERALL
 from qvalidate.validation.refit import NO_TEST
 
 
@@ -61,7 +61,7 @@ def _pair(view: View, table: pd.DataFrame, title: str) -> list[Table]:
             )
     note = (
         "Paired differences in the people eligible for both models "
-        f"(n={text.count(table['n'].iloc[0])}). P values are not adjusted."
+        f"(n={view.count(table['n'].iloc[0])}). P values are not adjusted."
     )
     untested = ""
     if table["note"].str.contains(NO_TEST, regex=False).any():

@@ -42,10 +42,8 @@ def _share(value: float) -> str:
     return "<0.1%" if 0 < value < 0.0005 else PERCENT(value)
 
 
-def _with_share(row: Row, number: str, share: str) -> str:
-    if isnan(row[number]):
-        return _absent(row)
-    return text.COUNT(row[number]) + ("" if isnan(row[share]) else f" ({_share(row[share])})")
+def _with_share(view: View, row: Row, number: str, share: str) -> str:
+    return view.count(row[number]) + ("" if isnan(row[share]) else f" ({_share(row[share])})")
 
 
 def _characteristic(view: View, row: Row, first: bool) -> Row:
@@ -58,9 +56,11 @@ def _characteristic(view: View, row: Row, first: bool) -> Row:
     elif row["kind"] == "number":
         value, after = (_with_spread(row, when, f"{when}_sd") for when in ("before", "after"))
     else:
-        value = _with_share(row, "n", "before")
+        value = _with_share(view, row, "n", "before")
         after = _absent(row) if isnan(row["after"]) else _share(row["after"])
-    missing = _with_share(row | {"share": row["missing"] / view.overall.n}, "missing", "share")
+    missing = _with_share(
+        view, row | {"share": row["missing"] / view.overall.n}, "missing", "share"
+    )
     if row["variable"] in view.settings["assume"]:
         name += " (assumed)"
     is_level = row["kind"] == "category"
@@ -93,7 +93,7 @@ def _baseline(view: View) -> list[Table]:
     ]
     return from_rows(
         f"Baseline characteristics of the people eligible for {view.title} "
-        f"(n={text.count(view.overall.n)}).",
+        f"(n={view.count(view.overall.n)}).",
         [{name: value for name, value in row.items() if name not in unused} for row in rows],
         text.sentences(note),
     )
@@ -109,7 +109,7 @@ def participants(view: View) -> Section:
     size, name = (5.8, diagrams.flow_height(view) / 72), f"{view.model['name']} flow"
     diagram = Figure(caption, partial(figures.flow, view), size, name, (0.04,) * 4)
     changes = [
-        {"Adjustment": _readable(rule), "People": text.count(people)}
+        {"Adjustment": _readable(rule), "People": view.count(people)}
         for rule, people in records(view.table("adjustments"), "adjustment", "n")
     ]
     adjusted = from_rows(f"Inputs changed by the rules of {view.title} before scoring.", changes)
@@ -198,7 +198,7 @@ def _imputed_values(view: View) -> list[Table]:
         start = {"Variable": name, "Method": _METHODS.get(method, method.title())}
         shown = rows.setdefault((variable, level), start)
         if row["source"] == "imputed":
-            shown["People imputed"] = text.count(row["n"])
+            shown["People imputed"] = view.count(row["n"])
         share = _absent(row) if isnan(row["share"]) else _share(row["share"])
         shown[row["source"].title()] = share if level else _with_spread(row, "mean", "sd")
     order = ("Variable", "Method", "People imputed", "Observed", "Imputed")

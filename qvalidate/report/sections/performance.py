@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import figures, findings, gaps, tables, text
 from qvalidate.report.content import Figure, Section
 from qvalidate.report.figures import forests, style
 from qvalidate.report.figures.curves import group_curves
 from qvalidate.report.page import PAGE_WIDTH
 from qvalidate.report.view import View
-from qvalidate.validation.groups import OVERALL
 
 _SIDE = 2.85  # inches: two such panels fit across a page
 _ROW = 0.158
@@ -36,22 +36,10 @@ def panel(
     return Figure(caption, partial(draw, view, **options), size, name, margins)
 
 
-def _left_out(view: View, attribute: str) -> str:
-    table = view.table("decision_curves")
-    table, remark = table[table["attribute"] == attribute], ""
-    if table["note"].str.contains(text.ROUNDED).any():
-        step = view.settings["min_count"]
-        remark += f" Some points are rounded to the nearest {step} net true positives."
-    if table["net_benefit"].isna().any():
-        remark += " Thresholds that are withheld or not estimable are left out."
-    return remark
-
-
 def overall(view: View) -> Section:
     dotted = " Dotted lines mark the chosen thresholds." if view.thresholds else ""
     if len(view.thresholds) == 1:
         dotted = " The dotted line marks the chosen threshold."
-    dotted += _left_out(view, OVERALL)
     unweighted = " (unweighted)" if view.settings["weights"] else ""
     drawn = []
     if group_curves(view, OVERALL, "calibration"):
@@ -134,7 +122,7 @@ def _curves_by(view: View, name: str) -> Iterator[Figure]:
         "net_benefit": (
             figures.decision_curve,
             "Net benefit of",
-            _TREAT_ALL + _left_out(view, name),
+            _TREAT_ALL,
         ),
     }
     labels = [text.label(group.label) for group in view.groups(name, len(style.COLOURS))]

@@ -10,12 +10,9 @@ from scipy import special
 from qvalidate.estimators.estimate import Array, divide
 from qvalidate.estimators.homogeneity import cochran_q, deviance
 from qvalidate.estimators.pooling import Pooled, p_from_interval
-from qvalidate.validation.catalogue import METRICS
-from qvalidate.validation.groups import OVERALL
-from qvalidate.validation.measure import Block, Key
-from qvalidate.validation.tables import MIN_EVENTS_TO_TEST, key_columns, notes_of, tidy
-
-TESTED_METRICS = ("oe_ratio", "calibration_slope", "auc", "tpr", "fpr", "ppv")
+from qvalidate.metrics.catalogue import METRICS
+from qvalidate.metrics.measure import Block, Key
+from qvalidate.metrics.tidy import MIN_EVENTS_TO_TEST, OVERALL, key_columns, notes_of, tidy
 
 # An estimate, then its lower and upper limits.
 Interval = tuple[Array, Array, Array] | Array
@@ -132,7 +129,7 @@ def heterogeneity_table(
     for attribute in groups["attribute"][groups["attribute"] != OVERALL].unique():
         members = enough & (groups["attribute"] == attribute).to_numpy()
         for column, (name, threshold) in enumerate(keys):
-            if name not in TESTED_METRICS:
+            if not METRICS[name].heterogeneity:
                 continue
             metric, (estimate, se) = METRICS[name], inputs[:2, :, column]
             tested = members & ((se > 0) | ((se == 0) & metric.scale.at_edge(estimate)))

@@ -33,8 +33,6 @@ def adjust(parity: pd.DataFrame, heterogeneity: pd.DataFrame) -> dict[str, pd.Da
     The family is every contrast in GAP_METRICS and every test of heterogeneity, over all models,
     horizons, thresholds and attributes. Other contrasts get no adjusted value.
     """
-    if "p_value" not in parity:
-        return {"parity": parity, "heterogeneity": heterogeneity}
     contrasts = np.where(parity["metric"].isin(GAP_METRICS), _p_values(parity), np.nan)
     adjusted = holm(np.r_[contrasts, _p_values(heterogeneity)])
     return {

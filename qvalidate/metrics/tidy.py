@@ -13,9 +13,10 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.pooling import NO_VARIATION, Pooled, pool_on_scale
 from qvalidate.estimators.scales import RISK, Scale, benefit_scales
 from qvalidate.estimators.timeline import NOBODY_FOLLOWED
-from qvalidate.validation.catalogue import paired_scale_of, scale_of
-from qvalidate.validation.measure import Block, Key
+from qvalidate.metrics.catalogue import paired_scale_of, scale_of
+from qvalidate.metrics.measure import Block, Key
 
+OVERALL = "overall"
 MIN_PEOPLE = 5
 MIN_EVENTS_TO_TEST = 10
 TOO_FEW_PEOPLE = "no interval: too few people"
@@ -92,6 +93,8 @@ def metrics_table(
         "note": notes_of(block, groups),
         "fmi": pooled.fmi,
         "few_events": events < MIN_EVENTS,
+        "size": block["size"].mean(axis=0),
+        "df": pooled.df,
     }
     return tidy(groups, key_columns(keys) | columns | counts | extra)
 
@@ -117,8 +120,13 @@ def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.
         "n": groups[["n"]].to_numpy(),
         "events": groups[["events"]].to_numpy(),
         "note": notes_of(block, groups),
+        "fmi": pooled.fmi,
+        "df": pooled.df,
     }
-    return tidy(groups, key_columns(keys) | columns)
+    counts = {
+        name: block[name].mean(axis=0) for name in block.keys() - {"value", "variance", "note"}
+    }
+    return tidy(groups, key_columns(keys) | columns | counts)
 
 
 def calibration_table(block: Block, groups: pd.DataFrame) -> pd.DataFrame:
@@ -163,6 +171,8 @@ def decision_table(block: Block, thresholds: Array, groups: pd.DataFrame) -> pd.
             name: pooled.estimate,
             f"{prefix}lower": pooled.lower,
             f"{prefix}upper": pooled.upper,
+            f"{prefix}se": pooled.se,
         }
-    columns |= {name: block[name].mean(axis=0) for name in ("flagged_n", "flagged_events")}
+    counts = ("tp", "fp", "fn", "flagged_n", "flagged_events")
+    columns |= {name: block[name].mean(axis=0) for name in counts}
     return tidy(groups, columns | {"note": groups[["note"]].to_numpy()})

@@ -6,23 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from qvalidate.estimators import decisions, discrimination, separation
-from qvalidate.estimators.calibration_bins import MAX_BINS, Bins, calibration_bins
-from qvalidate.estimators.calibration_curve import Curve, calibration_curve
-from qvalidate.estimators.calibration_line import CalibrationLine
-from qvalidate.estimators.discrimination import NO_CASES, NO_CONTROLS
+from qvalidate.estimators import decisions
+from qvalidate.estimators.calibration_bins import MAX_BINS
+from qvalidate.estimators.decisions import Confusion
 from qvalidate.estimators.estimate import Array, Estimate
 from qvalidate.estimators.outcome import Outcome
 from qvalidate.estimators.predictions import Predictions
-from qvalidate.validation.catalogue import METRICS
+from qvalidate.metrics.catalogue import METRICS, Fit, Metric
 
 # A metric's name and its threshold, if it has one.
 Key = tuple[str, float | None]
 Block = dict[str, Array]
-_CLASSIFIER_METRICS = ("accuracy", "f1")
-_RANK_METRICS = ("auc", "c_index", "harrell_c", "royston_d", "royston_r2")
-_NEED_BOTH_OUTCOMES = {"predicted_minus_observed", "oe_ratio", "calibration_intercept", "brier"}
-_NEED_BOTH_OUTCOMES |= {"net_benefit", "net_benefit_treat_all", "interventions_avoided"}
+# The columns of `decisions.cross_table`.
+CROSS_CELLS = [
+    f"{who}_{by}" for by in ("both", "neither", "model", "versus") for who in ("cases", "others")
+]
 NO_INTERVAL = "no interval: everyone has the same outcome"
 
 
@@ -61,75 +59,74 @@ class Measures:
     keys: dict[str, list[Key]]
 
 
+def _declared(level: str, outcome: Outcome, extra: tuple[str, ...] = ()) -> dict[str, Metric]:
+    allowed = ("", "binary") if outcome.binary else ("", "timed", *extra)
+    return {name: m for name, m in METRICS.items() if m.level == level and m.only in allowed}
+
+
 def outcome_metrics(outcome: Outcome) -> dict[str, Estimate]:
     """The metrics that no model or imputation changes, without their per-person values."""
-    metrics = {"observed_risk": outcome.observed_risk}
-    if not outcome.binary:
-        metrics["aalen_johansen_risk"] = outcome.aalen_johansen_risk
-        metrics["weighted_km_risk"] = outcome.weighted_km_risk
-        metrics["naive_km_risk"] = outcome.naive_km_risk
-    estimates = ((name, compute()) for name, compute in metrics.items())
-    return {k: Estimate.with_variance(e.value, e.variance).among(e.size) for k, e in estimates}
+    found = ((k, m.compute(outcome)) for k, m in _declared("outcome", outcome).items() if m.compute)
+    return {k: Estimate.with_variance(e.value, e.variance).among(e.size) for k, e in found}
 
 
-def _without_threshold(
-    predictions: Predictions, bins: Bins, curve: Curve, extra: tuple[str, ...]
-) -> Iterator[tuple[str, Estimate]]:
-    outcome, observed = predictions.outcome, predictions.observed
-    expected = predictions.mean(predictions.risk)
-    yield "expected_risk", expected.among(predictions.n)
-    yield "predicted_minus_observed", (expected - observed).among(outcome.size)
-    ratio = observed.over(expected, "every predicted risk is 0")
-    yield "oe_ratio", ratio.among(outcome.size * expected.value)
-
-    line = CalibrationLine(predictions)
-    yield "calibration_intercept", line.intercept()
-    yield "calibration_slope", line.intercept_and_slope()[1]
-    del line
-    yield from zip(("ici", "ici_expected"), (curve.ici, curve.ici_by_chance), strict=True)
-    yield from zip(("ece", "ece_expected"), bins.calibration_error(), strict=True)
-
-    brier = predictions.brier()
-    yield "brier", brier
-    if outcome.varies:
-        yield "scaled_brier", 1 - brier / (observed * (1 - observed))
-    else:
-        yield "scaled_brier", Estimate.absent(NO_CONTROLS if outcome.timeline.events else NO_CASES)
-    del brier
-    yield "auc", discrimination.auc(predictions)
-    if outcome.binary:
-        return
-    yield "c_index", discrimination.c_index(predictions)
-    if "harrell_c" in extra:
-        yield "harrell_c", discrimination.harrell_c(predictions)
-    if "royston_d" in extra:
-        d = separation.royston_d(predictions)
-        yield "royston_d", d
-        yield "royston_r2", separation.royston_r2(d)
+def _from_cells(metric: Metric, cells: Confusion, squares: Confusion, everyone: float) -> Estimate:
+    assert metric.of_counts
+    if metric.among is None:
+        return metric.of_counts(cells).among(everyone)
+    among = metric.among.cells(cells)
+    size = among.value**2 / (metric.among.cells(squares) or np.inf)
+    return metric.of_counts(cells).over(among, metric.among.if_empty).among(size)
 
 
-def _estimates(
-    predictions: Predictions, bins: Bins, curve: Curve, plan: Plan, events: float
-) -> Iterator[tuple[Key, Estimate]]:
-    for name, estimate in _without_threshold(predictions, bins, curve, plan.extra_metrics):
-        if METRICS[name].scale.few_events and np.isnan(estimate.size):
-            estimate = estimate.among(events)
-        yield (name, None), _honest(name, estimate, predictions)
+def at_threshold(predictions: Predictions, threshold: float) -> dict[str, Estimate]:
+    """Every metric of one threshold."""
+    cells, squares = decisions.confusion(predictions, threshold)
+    return {
+        name: metric.compute(predictions, threshold)
+        if metric.compute
+        else _from_cells(metric, cells, squares, predictions.outcome.size)
+        for name, metric in _declared("threshold", predictions.outcome).items()
+    }
+
+
+def _estimates(fit: Fit, plan: Plan) -> Iterator[tuple[Key, Estimate]]:
+    for name, metric in _declared("model", fit.outcome, plan.extra_metrics).items():
+        assert metric.compute
+        estimate = metric.compute(fit)
+        if metric.scale.few_events and np.isnan(estimate.size):
+            estimate = estimate.among(fit.events)
+        yield (name, None), estimate
     for threshold in plan.thresholds:
-        for name, estimate in decisions.at_threshold(predictions, threshold).items():
-            if predictions.outcome.binary or name not in _CLASSIFIER_METRICS:
-                yield (name, threshold), _honest(name, estimate, predictions)
+        for name, estimate in at_threshold(fit.predictions, threshold).items():
+            yield (name, threshold), estimate
 
 
-def _honest(name: str, estimate: Estimate, predictions: Predictions) -> Estimate:
+def _unless_outcomes_agree(name: str, estimate: Estimate, outcome: Outcome) -> Estimate:
     """Where everyone has the same outcome, the influence values show none of its uncertainty.
 
     Rates, and an O/E of 0, then get an interval from their sizes. Other metrics get none.
     """
-    if predictions.outcome.varies or name not in _NEED_BOTH_OUTCOMES:
+    if outcome.varies or not METRICS[name].needs_both or (name, estimate.value) == ("oe_ratio", 0):
         return estimate
-    exact = name == "oe_ratio" and estimate.value == 0
-    return estimate if exact else estimate.without_interval(NO_INTERVAL)
+    return estimate.without_interval(NO_INTERVAL)
+
+
+def _crossed(outcome: Outcome, risks: list[Array], fits: list[Fit], keys: list[Key]) -> Block:
+    """For each row of a comparison, the counts from which it can be worked out again."""
+    tables = {
+        at: decisions.cross_table(outcome, risks[0], risks[1], at or 0)
+        for at in {at for _, at in keys}
+    }
+    constants = {
+        "expected": fits[0].expected.value,
+        "versus_expected": fits[1].expected.value,
+        "effective_n": outcome.size,
+    }
+    cells = np.array([tables[at] for _, at in keys]).T
+    return dict(zip(CROSS_CELLS, cells, strict=True)) | {
+        name: np.full(len(keys), value) for name, value in constants.items()
+    }
 
 
 def _difference(key: Key, one: Estimate, other: Estimate, events: float) -> Estimate:
@@ -151,45 +148,49 @@ def measure(
     A model in `ranked_as` takes its discrimination from the model named there.
     """
     blocks: dict[tuple[str, Any], Block] = {}
-    streams = []
-    for model, risk in risks.items():
-        predictions = Predictions(outcome, risk)
-        bins, curve = calibration_bins(predictions), calibration_curve(predictions)
+    fits = {model: Fit(Predictions(outcome, risk)) for model, risk in risks.items()}
+    for model, fit in fits.items():
         blocks["bins", model] = {
             name: np.append(values, np.zeros(MAX_BINS - len(values)))
-            for name, values in vars(bins).items()
+            for name, values in vars(fit.bins).items()
         }
-        blocks["curve", model] = {"observed": curve.observed, "variance": curve.variance}
+        blocks["curve", model] = {"observed": fit.curve.observed, "variance": fit.curve.variance}
         blocks["decisions", model] = {
             name: values * np.nan if name.endswith("variance") and not outcome.varies else values
             for name, values in vars(
-                decisions.decision_curve(predictions, plan.curve_thresholds)
+                decisions.decision_curve(fit.predictions, plan.curve_thresholds)
             ).items()
         }
-        events = discrimination.rarer_outcome_size(predictions)
-        streams.append(_estimates(predictions, bins, curve, plan, events))
 
     metrics = {model: Recorder() for model in risks}
     comparisons = {pair: Recorder() for pair in plan.pairs}
     for recorder in metrics.values():
         for name, estimate in fixed.items():
             recorder.add((name, None), estimate)
-    for step in zip(*streams, strict=True):
+    for step in zip(*(_estimates(fit, plan) for fit in fits.values()), strict=True):
         key = step[0][0]
-        estimates = {model: estimate for model, (_, estimate) in zip(risks, step, strict=True)}
-        if key[0] in _RANK_METRICS:
+        estimates = {
+            model: _unless_outcomes_agree(key[0], estimate, outcome)
+            for model, (_, estimate) in zip(risks, step, strict=True)
+        }
+        if METRICS[key[0]].ranks:
             estimates |= {model: estimates[original] for model, original in ranked_as.items()}
         for model, recorder in metrics.items():
             recorder.add(key, estimates[model])
         if METRICS[key[0]].paired:
             for (model, versus), recorder in comparisons.items():
-                recorder.add(key, _difference(key, estimates[model], estimates[versus], events))
+                recorder.add(
+                    key, _difference(key, estimates[model], estimates[versus], fits[model].events)
+                )
 
     keys = {}
     recorders: dict[str, Mapping[Any, Recorder]] = {"metrics": metrics, "comparison": comparisons}
     for table, by_name in recorders.items():
         for name, recorder in by_name.items():
             blocks[table, name], keys[table] = recorder.block(), recorder.keys
+    for pair in plan.pairs:
+        sides = [risks[model] for model in pair], [fits[model] for model in pair]
+        blocks["comparison", pair] |= _crossed(outcome, *sides, keys["comparison"])
     return Measures(blocks, keys)
 
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from qvalidate.estimators.calibration_line import MIN_EVENTS
-from qvalidate.estimators.timeline import NOBODY_FOLLOWED
-from qvalidate.validation.groups import OVERALL
-from qvalidate.validation.horizon import THIN
+from qvalidate.estimators.timeline import NOBODY_FOLLOWED, THIN
+from qvalidate.metrics.tidy import OVERALL
 
 R_FAILED = "R failed while it was checking"
 _MANY_LEFT_OUT = 0.1

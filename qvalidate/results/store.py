@@ -2,9 +2,7 @@
 
 import json
 import logging
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from qvalidate.errors import InputError
-from qvalidate.output import StrPath, atomic_folder, check_folder, expanded
-from qvalidate.report.disclosure import protect
-from qvalidate.report.workbook import write_workbook
-from qvalidate.validation.result import FORMAT_VERSION, Result, assemble
+from qvalidate.metrics.multiplicity import adjust
+from qvalidate.output import StrPath, expanded
+from qvalidate.results.cautions import all_cautions
+from qvalidate.results.result import FORMAT_VERSION, Result
+from qvalidate.results.workbook import write_workbook
 
 logger = logging.getLogger(__name__)
 
 RECORD = "run.json"
-_NEWER_TABLES = ("cautions", "censoring_check")
 # Spreadsheets run text that starts like this. An apostrophe is guarded too, so that loading can
 # always take one off.
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r'])"
@@ -99,15 +97,6 @@ def _read_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _check_names(extra: Mapping[str, pd.DataFrame], taken: Mapping[str, pd.DataFrame]) -> None:
-    for name in extra:
-        if name.lower() in taken or not re.fullmatch(r"\w[\w -]*", name):
-            raise InputError(
-                f"An extra table cannot be called {name!r}. Use letters, digits and underscores, "
-                "and a name that none of the result's tables has."
-            )
-
-
 def write_tables(tables: Mapping[str, pd.DataFrame], run: dict[str, Any], folder: Path) -> None:
     """Write tables that are already safe as CSV files and a workbook, with the run's record."""
     logger.info("Writing the tables")
@@ -120,39 +109,13 @@ def write_tables(tables: Mapping[str, pd.DataFrame], run: dict[str, Any], folder
     write_workbook(tables, folder / "tables.xlsx")
 
 
-def save(
-    result: Result,
-    folder: StrPath,
-    *,
-    min_count: int | None = None,
-    title: str | None = None,
-    sections: Sequence[Any] = (),
-    tables: Mapping[str, pd.DataFrame] | None = None,
-) -> Result:
-    """Write the report, figures and tables with small counts withheld, and return what was saved.
-
-    `sections` and `tables` are a caller's additions. They are written as they are, so the caller
-    must have made them safe.
-    """
-    from qvalidate.report.page import write_report
-
-    check_folder(folder)
-    _check_names(tables or {}, result.tables)
-    safe = protect(result, min_count)
-    everything = safe.tables | dict(tables or {})
-    with atomic_folder(folder) as scratch:
-        write_tables(everything, safe.run, scratch)
-        write_report(safe, scratch, title=title, sections=sections)
-    return safe
-
-
 def _read_record(folder: StrPath) -> dict[str, Any]:
     path = expanded(folder) / RECORD
     if not path.is_file():
         raise InputError(f"{folder} has no {RECORD}. Give the folder that a result was saved in.")
     try:
         run = json.loads(path.read_bytes())
-        is_later = run["format_version"] > FORMAT_VERSION
+        is_later, _ = run["format_version"] > FORMAT_VERSION, run["tables"]["metrics"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not the record of a saved result, or is damaged.") from None
     if is_later:
@@ -178,12 +141,38 @@ def _read_table(path: Path, layout: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def load(folder: StrPath) -> Result:
-    """The result that was saved in `folder`, with the same cells withheld."""
+    """Open a saved result.
+
+    Parameters
+    ----------
+    folder : path
+        A folder written by `Result.save` or a command, of this release or any earlier one.
+
+    Returns
+    -------
+    Result
+        The tables as they were saved, so what was rounded or withheld stays so. A table that is
+        newer than the folder has no rows.
+
+    Raises
+    ------
+    InputError
+        If the folder is from a later release, or a table has lost rows or columns.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> cohort = qv.simulate.cohort(1000, missing=False)
+    >>> qv.validate(cohort, "qrisk3", r_check=False).save("report")
+    >>> qv.load("report")
+    <Result for qrisk3>
+    """
     run = _read_record(folder)
-    layout = run.pop("tables", {})
-    names = [field.name for field in fields(Result) if field.name != "run"]
-    names = [name for name in names if name in layout or name not in _NEWER_TABLES]
-    tables = {name: _read_table(expanded(folder) / f"{name}.csv", layout) for name in names}
-    if "cautions" not in tables:
-        tables = assemble({name: [table] for name, table in tables.items()}, run).tables | tables
-    return Result(**tables, run=run)
+    layout = run.pop("tables")
+    paths = (expanded(folder) / f"{Path(name).name}.csv" for name in layout)
+    result = Result(run, {path.stem: _read_table(path, layout) for path in paths})
+    if "p_adjusted" not in result.parity:
+        result.tables["parity"] = adjust(result.parity, result.heterogeneity)["parity"]
+    if "cautions" not in layout:
+        result.tables["cautions"] = all_cautions(result.tables, run)
+    return result

@@ -1,0 +1,135 @@
+"""Protect the tables that describe people: bins of risk, follow-up, the flow and the baseline."""
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.estimators.estimate import Array, divide
+from qvalidate.estimators.pooling import pool_on_scale
+from qvalidate.estimators.scales import RISK
+from qvalidate.results.rounding import (
+    GROUP,
+    WITHHELD,
+    Rounding,
+    numbers,
+    supported_step,
+    to_digits,
+    to_step,
+)
+
+MERGED = "bins merged until their events can be printed"
+
+
+def _merged_numbers(table: pd.DataFrame, rounding: Rounding) -> Array:
+    """Each bin's new number: a bin is closed once it, and what is left, have enough events."""
+    events = table.groupby(GROUP, dropna=False, sort=False)["events"]
+    left = events.transform("sum") - events.cumsum()
+    smallest = 1.5 * rounding.limit - 1e-6
+    merged, number, gathered = [], 0, 0.0
+    for old, own, rest in zip(table["bin"], table["events"], left, strict=True):
+        number, gathered = (1, own) if old == 1 else (number, gathered + own)
+        merged.append(number)
+        if min(gathered, rest) >= smallest:
+            number, gathered = number + 1, 0.0
+    return np.array(merged)
+
+
+@np.errstate(all="ignore")
+def calibration(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    new = _merged_numbers(table, rounding)
+    first = np.flatnonzero((table["bin"] == 1).to_numpy() | (np.diff(new, prepend=0) != 0))
+
+    def total(values: pd.Series) -> Array:
+        return np.add.reduceat(numbers(values), first)
+
+    share, n = total(table["share"]), total(table["n"])
+    risk, expected = (
+        total(table["share"] * table[name]) / share for name in ("observed", "expected")
+    )
+    widening = divide(total((table["share"] * table["se"]) ** 2) / share**2, risk * (1 - risk) / n)
+    people = rounding(n)
+    risk = np.minimum(rounding(risk * n) / people, 1)
+    variance = (
+        np.fmax(to_digits(widening), 0.9) * risk * (1 - risk) / people
+        + rounding.variance / people**2
+    )
+    pooled = pool_on_scale(risk[None], variance[None], RISK, people[None])
+    notes = table["note"].groupby(np.searchsorted(first, np.arange(len(table)), "right")).max()
+    return table.iloc[first].assign(
+        bin=new[first],
+        n=n,
+        events=total(table["events"]),
+        share=share,
+        expected=to_digits(expected, 3),
+        observed=pooled.estimate,
+        **{name: getattr(pooled, name) for name in ("se", "lower", "upper")},
+        note=np.where((notes == "") & (np.diff(first, append=len(table)) > 1), MERGED, notes),
+    )
+
+
+def incidence(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    n = rounding.census(table)["n"]
+    cases = rounding(table["aalen_johansen"] * n)
+    return table.assign(
+        **{
+            name: divide(cases + rounding((table[name] - table["aalen_johansen"]) * n), rounding(n))
+            for name in ("aalen_johansen", "weighted_km", "naive_km")
+        }
+    )
+
+
+def flow(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    is_total = ~table["model"].duplicated(keep="last") & rounding.exact_totals
+    return table.assign(
+        remaining=np.where(is_total, table["remaining"], rounding.printed(table["remaining"]))
+    )
+
+
+def _moments(table: pd.DataFrame, sd: str, names: list[str], n: Array) -> dict[str, Array]:
+    """Summaries of numbers, to the digits that the standard error of their mean supports."""
+    step = supported_step(table[names[0]], table[sd] / np.sqrt(np.maximum(n, 1)))
+    # Quartiles with no standard deviation beside them take the digits of the median.
+    step = np.where(np.isnan(step), supported_step(table[names[-1]], 0), step)
+    return {name: to_step(table[name], step) for name in (*names, sd)}
+
+
+def _without_few(table: pd.DataFrame, few: Array, names: list[str]) -> pd.DataFrame:
+    blank = {name: table[name].mask(few) for name in names}
+    return table.assign(**blank, note=table["note"].mask(few, WITHHELD))
+
+
+@np.errstate(all="ignore")
+def baseline(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    everyone, missing = numbers(rounding.census(table)["n"]), numbers(table["missing"])
+    known, missing = rounding.split(rounding(everyone), everyone - missing, missing)
+    is_share = table["kind"].isin(["flag", "category"]).to_numpy()
+    n = np.where(is_share, np.minimum(rounding(table["n"]), known), known)
+    columns = _moments(
+        table, "before_sd", ["before", "after", "after_sd", "q1", "q3", "median"], known
+    )
+    columns["before"] = np.where(is_share, n / known, columns["before"])
+    completed = rounding(table["after"] * everyone) / rounding(everyone)
+    columns["after"] = np.where(is_share, completed, columns["after"])
+    # What imputation changed would summarise a few imputed values.
+    for end in ("", "_sd"):
+        columns[f"after{end}"] = np.where(
+            rounding.is_small(missing), columns[f"before{end}"], columns[f"after{end}"]
+        )
+    few = rounding.is_small(n)
+    table = _without_few(table.assign(**columns, n=n, missing=missing), few, list(columns))
+    return table[~(few & (table["kind"] == "category"))]
+
+
+@np.errstate(all="ignore")
+def imputation_summary(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    columns = _moments(table, "sd", ["mean", "q1", "q3", "median"], numbers(table["n"]))
+    columns["share"] = rounding.printed(table["count"]) / rounding(table["n"])
+    return _without_few(table.assign(**columns), rounding.is_small(table["n"]), list(columns))
+
+
+def imputation_traces(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    n, mean = numbers(table["n"]), numbers(table["mean"])
+    sd = table["sd"].fillna(0.5)
+    table = table.assign(
+        mean=to_step(mean, supported_step(mean, sd / np.sqrt(np.maximum(n, 1)) / 3))
+    )
+    return _without_few(table, rounding.is_small(n), ["mean", "sd"])

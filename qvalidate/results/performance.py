@@ -1,0 +1,229 @@
+"""Protect the tables of performance, by working them out again from rounded counts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.estimators.calibration_line import MIN_EVENTS
+from qvalidate.estimators.estimate import Array
+from qvalidate.estimators.pooling import Pooled
+from qvalidate.metrics.catalogue import METRICS, paired_scale_of, scale_of
+from qvalidate.metrics.measure import CROSS_CELLS
+from qvalidate.metrics.multiplicity import adjust
+from qvalidate.metrics.parity import heterogeneity_table, parity_table
+from qvalidate.metrics.tidy import labelled
+from qvalidate.results.recount import Tally, recounted
+from qvalidate.results.rounding import (
+    GROUP,
+    WITHHELD,
+    Rounding,
+    numbers,
+    supported_step,
+    to_digits,
+    to_step,
+    with_supported_digits,
+)
+
+_ENDS = ["se", "lower", "upper"]
+
+
+def _metric(
+    table: pd.DataFrame, metrics: pd.DataFrame, name: str, rounding: Rounding
+) -> pd.DataFrame:
+    return rounding.beside(table, metrics[metrics["metric"] == name])
+
+
+def _cells(shares: pd.DataFrame, n: pd.Series) -> Array:
+    tp, fp, fn = (numbers(shares[name]) for name in ("tp", "fp", "fn"))
+    return np.maximum([tp, fp, fn, 1 - tp - fp - fn], 0) * numbers(n)
+
+
+def _odds(table: pd.DataFrame) -> Array:
+    return numbers(table["threshold"] / (1 - table["threshold"]))
+
+
+def _by_metric(
+    table: pd.DataFrame,
+    value: str,
+    exact: Tally,
+    rounded: Tally,
+    least_step: Array,
+    rounding: Rounding,
+) -> pd.DataFrame:
+    """Recount each row of a table of metrics, or of their paired differences."""
+    paired = len(exact.expected) > 1
+    given = {name: numbers(table[name]) for name in ("se", "size", "effective_n")}
+    given["value"] = numbers(table[value])
+    # Without imputation the degrees of freedom would only tell the number of events.
+    given["df"] = np.where(numbers(table["fmi"]) > 0, to_digits(table["df"], 1), np.inf)
+    found, notes = np.empty((6, len(table))), table["note"].to_numpy(object).copy()
+    keys = [table["metric"], table["threshold"].fillna(0)]
+    for (name, threshold), at in table.groupby(keys).indices.items():
+        metric = METRICS[name]
+        metric = replace(metric, approximate=True) if paired and not threshold else metric
+        pooled, size = recounted(
+            metric,
+            (paired_scale_of if paired else scale_of)(name, threshold),
+            {column: values[at] for column, values in given.items()},
+            exact.take(at),
+            rounded.take(at),
+            rounding,
+            least_step[at],
+        )
+        found[:, at] = pooled.estimate, pooled.se, pooled.lower, pooled.upper, pooled.df, size
+        if threshold:
+            # The exact counts' notes would tell which cells are empty.
+            untested = table["note"].iloc[at].str.startswith("no test").to_numpy()
+            kept = untested | np.isnan(exact.cells[0, at])
+            if_empty = metric.among.if_empty if metric.among else ""
+            notes[at] = np.where(kept, notes[at], np.where(np.isnan(pooled.estimate), if_empty, ""))
+            found[1:4, at[untested]] = np.nan
+    # A model's metrics say as much of a few non-cases as of a few cases.
+    of_model = table["metric"].map(lambda name: METRICS[name].level == "model").to_numpy(bool)
+    few = rounding.is_small(table["events"]) | (
+        of_model & rounding.is_small(rounded.cells[1::2].sum(axis=0))
+    )
+    found[:, few], notes[few] = np.nan, WITHHELD
+    return table.assign(**dict(zip([value, *_ENDS, "df", "size"], found, strict=True)), note=notes)
+
+
+def _least_step(table: pd.DataFrame, rounding: Rounding) -> Array:
+    """With few different risks, a finer summary could be solved for the count at each."""
+    summary = table["metric"].map(lambda name: METRICS[name].of_counts is None).to_numpy(bool)
+    step = rounding.limit / np.maximum(rounding(table["events"]), 1)
+    return np.where(summary & rounding.of_models(table, "few_values"), step, 0.0)
+
+
+def metrics(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    observed, expected = (
+        _metric(table, table, f"{n}_risk", rounding) for n in ("observed", "expected")
+    )
+    shares = rounding.beside(table, rounding.exact["decision_curves"], [*GROUP, "threshold"])
+    everyone = {"tp": observed["estimate"], "fp": 1 - observed["estimate"], "fn": 0.0}
+    shares = shares.assign(
+        **{k: shares[k].where(table["threshold"].notna(), v) for k, v in everyone.items()}
+    )
+    exact = Tally(_cells(shares, table["n"]), _odds(table), numbers(expected["estimate"])[None])
+
+    # A recalibrated model's mean risk is the observed risk, and so must be as coarse.
+    coarse = (
+        rounding.of_models(table, "few_values")
+        * rounding.limit
+        / np.maximum(rounding(table["n"]), 1)
+    )
+    coarse = np.where(
+        rounding.of_models(table, "based_on"),
+        rounding.limit / np.maximum(rounding(table["events"]), 1),
+        coarse,
+    )
+    coarse *= to_digits(exact.expected[0], 1)
+    mean_risk = to_step(exact.expected, supported_step(exact.expected[0], expected["se"], coarse))
+    least = np.where(table["metric"] == "expected_risk", coarse, _least_step(table, rounding))
+    rounded = replace(exact.rounded(rounding), expected=mean_risk)
+    table = table.assign(effective_n=rounding.census(table)["effective_n"])
+    protected = _by_metric(table, "estimate", exact, rounded, least, rounding)
+    quoted = rounding.is_quoted(table) & table["metric"].map(
+        lambda name: METRICS[name].quoted
+    ).to_numpy(bool)
+    protected.loc[quoted, ["estimate", *_ENDS]] = table.loc[quoted, ["estimate", *_ENDS]]
+    return protected.assign(few_events=rounding(table["events"]) < MIN_EVENTS)
+
+
+def comparison(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    cells = numbers(table[CROSS_CELLS]).T * numbers(table["n"])
+    exact = Tally(cells, _odds(table), numbers(table[["expected", "versus_expected"]]).T)
+    least = _least_step(table, rounding) * (table["metric"] != "expected_risk").to_numpy()
+    table = _by_metric(table, "difference", exact, exact.rounded(rounding), least, rounding)
+    pooled = Pooled(*numbers(table[["difference", *_ENDS, "df", "fmi"]]).T)
+    return table.assign(p_value=pooled.p_value())
+
+
+def decision_curves(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    census = rounding.census(table)
+    exact = Tally(_cells(table, census["n"]), _odds(table), np.zeros((1, len(table))))
+    rounded = exact.rounded(rounding)
+    shared = {"size": numbers(census["effective_n"]), "df": np.full(len(table), np.inf)}
+    columns = {name: getattr(rounded.confusion(), name) for name in ("tp", "fp", "fn")}
+    for metric in ("net_benefit", "net_benefit_treat_all", "interventions_avoided"):
+        name = metric.removeprefix("net_benefit_")
+        prefix = "" if name == "net_benefit" else f"{name}_"
+        row = shared | {
+            "value": numbers(table[name]),
+            "se": numbers(table[f"{prefix}se"]),
+            "effective_n": shared["size"],
+        }
+        scale = scale_of(metric, numbers(table["threshold"]))
+        pooled = recounted(METRICS[metric], scale, row, exact, rounded, rounding)[0]
+        columns |= {name: pooled.estimate} | {prefix + end: getattr(pooled, end) for end in _ENDS}
+    # Counts of people follow the weighted ones, so that no count is rounded in two ways.
+    for name, cells in (("flagged_events", slice(1)), ("flagged_n", slice(2))):
+        weighted = exact.cells[cells].sum(axis=0)
+        columns[name] = rounded.cells[cells].sum(axis=0) + rounding(table[name] - weighted)
+    return table.assign(**columns)
+
+
+def _contrasts(rounding: Rounding) -> dict[str, pd.DataFrame]:
+    """Parity and heterogeneity, from the protected metrics."""
+    parts: dict[str, list[pd.DataFrame]] = {"parity": [], "heterogeneity": []}
+    for (model, horizon), own in rounding.done["metrics"].groupby(
+        GROUP[:2], sort=False, dropna=False
+    ):
+        groups = rounding.census(own.drop_duplicates(GROUP))
+        groups = groups.assign(n=rounding(groups["n"]), events=rounding(groups["events"]))
+        grid = {name: own[name].to_numpy().reshape(len(groups), -1) for name in own}
+        keys = [
+            (name, at if at > 0 else None)
+            for name, at in zip(grid["metric"][0], grid["threshold"][0], strict=True)
+        ]
+        pooled = Pooled(*(numbers(grid[name]) for name in ("estimate", *_ENDS, "df", "fmi")))
+        block = {
+            "value": pooled.estimate[None],
+            "size": grid["size"][None],
+            "note": grid["note"][None],
+        }
+        band = rounding.run["settings"]["parity_band"]
+        for name, part in (
+            ("parity", parity_table(block, pooled, keys, groups, band)),
+            ("heterogeneity", heterogeneity_table(block, pooled, keys, groups)),
+        ):
+            parts[name] += [labelled(part, model=model, horizon=horizon)] * (len(part) > 0)
+    return adjust(*(pd.concat(parts[name], ignore_index=True) for name in parts))
+
+
+def parity(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    rounding.done.update(_contrasts(rounding))
+    return rounding.done["parity"]
+
+
+def heterogeneity(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    return (rounding.done if "heterogeneity" in rounding.done else _contrasts(rounding))[
+        "heterogeneity"
+    ]
+
+
+def agreement(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    risks = {
+        name: _metric(table, rounding.done["metrics"], f"{name}_risk", rounding)["estimate"]
+        for name in ("aalen_johansen", "weighted_km")
+    }
+    return table.assign(
+        **risks, r_survfit=risks["aalen_johansen"] + to_digits(table["r_difference"])
+    )
+
+
+def recalibration(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    """A fine intercept would give the number of events. A borrowed line is the overall one."""
+    least = {"intercept": rounding.limit / np.maximum(rounding(table["events"]), 1), "slope": 0.0}
+    protected = table.copy()
+    for term, step in least.items():
+        for name, values in with_supported_digits(table, term, f"{term}_", step).items():
+            protected[name] = np.where(rounding.is_quoted(table), table[name], values)
+            protected[name] = (
+                protected[name]
+                .mask(table["note"] != "")
+                .fillna(
+                    protected[name].where(table["attribute"] == table["attribute"].iloc[0]).ffill()
+                )
+            )
+    return protected
