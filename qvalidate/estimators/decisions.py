@@ -37,7 +37,7 @@ def _treated_cases(predictions: Predictions) -> Estimate:
 class Confusion:
     """The four cells as shares of the group: Estimates, or else arrays of plain numbers.
 
-    `risk` is that of being a case, `odds` are the threshold's, and `expected` is the mean predicted risk.
+    `risk` is the observed risk, `expected` the mean predicted one, and `odds` the threshold's.
     """
 
     tp: Any

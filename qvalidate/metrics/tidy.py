@@ -88,13 +88,12 @@ def metrics_table(
 ) -> pd.DataFrame:
     events = groups[["events"]].to_numpy()
     columns = {name: getattr(pooled, name) for name in ("estimate", "se", "lower", "upper")}
+    columns |= {"size": block["size"].mean(axis=0), "df": pooled.df}
     counts = {"n": groups[["n"]].to_numpy(), "events": events}
     extra = {
         "note": notes_of(block, groups),
         "fmi": pooled.fmi,
         "few_events": events < MIN_EVENTS,
-        "size": block["size"].mean(axis=0),
-        "df": pooled.df,
     }
     return tidy(groups, key_columns(keys) | columns | counts | extra)
 
@@ -124,7 +123,9 @@ def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.
         "df": pooled.df,
     }
     counts = {
-        name: block[name].mean(axis=0) for name in block.keys() - {"value", "variance", "note"}
+        name: block[name].mean(axis=0)
+        for name in block
+        if name not in ("value", "variance", "note")
     }
     return tidy(groups, key_columns(keys) | columns | counts)
 

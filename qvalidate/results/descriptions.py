@@ -33,7 +33,6 @@ def _merged_numbers(table: pd.DataFrame, rounding: Rounding) -> Array:
     return np.array(merged)
 
 
-@np.errstate(all="ignore")
 def calibration(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     new = _merged_numbers(table, rounding)
     first = np.flatnonzero((table["bin"] == 1).to_numpy() | (np.diff(new, prepend=0) != 0))
@@ -97,7 +96,6 @@ def _without_few(table: pd.DataFrame, few: Array, names: list[str]) -> pd.DataFr
     return table.assign(**blank, note=table["note"].mask(few, WITHHELD))
 
 
-@np.errstate(all="ignore")
 def baseline(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     everyone, missing = numbers(rounding.census(table)["n"]), numbers(table["missing"])
     known, missing = rounding.split(rounding(everyone), everyone - missing, missing)
@@ -119,7 +117,6 @@ def baseline(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     return table[~(few & (table["kind"] == "category"))]
 
 
-@np.errstate(all="ignore")
 def imputation_summary(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     columns = _moments(table, "sd", ["mean", "q1", "q3", "median"], numbers(table["n"]))
     columns["share"] = rounding.printed(table["count"]) / rounding(table["n"])

@@ -39,6 +39,8 @@ def _without_small_groups(
     return table[~rounding.is_small(census["n"]) | (table["attribute"] == OVERALL).to_numpy()]
 
 
+# Groups that round to nobody are worked out like the rest, and then left out.
+@np.errstate(all="ignore")
 def _protected(name: str, spec: TableSpec, rounding: Rounding) -> pd.DataFrame:
     table = rounding.exact[name]
     if table.empty:

@@ -73,7 +73,6 @@ class Tally:
         return replace(self, cells=cells)
 
 
-@np.errstate(all="ignore")
 def recounted(
     metric: Metric,
     scale: Scale,

@@ -128,9 +128,7 @@ def assemble(parts: Mapping[str, Iterable[pd.DataFrame]], run: dict[str, Any]) -
     for name, given in parts.items():
         if filled := [part for part in given if len(part)]:
             filled.sort(key=lambda part: position[part["model"].iloc[0]])
-            table = pd.concat(filled, ignore_index=True)
-            declared = [column for column in CORE_TABLES[name].columns if column in table]
-            tables[name] = table[[*declared, *table.columns.difference(declared)]]
+            tables[name] = pd.concat(filled, ignore_index=True)
     result = Result(run, tables)
     result.tables |= adjust(result.parity, result.heterogeneity)
     result.tables["cautions"] = all_cautions(result.tables, run)

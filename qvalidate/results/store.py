@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from qvalidate.checks import check_format_version
 from qvalidate.errors import InputError
 from qvalidate.metrics.multiplicity import adjust
 from qvalidate.output import StrPath, expanded
@@ -115,14 +116,10 @@ def _read_record(folder: StrPath) -> dict[str, Any]:
         raise InputError(f"{folder} has no {RECORD}. Give the folder that a result was saved in.")
     try:
         run = json.loads(path.read_bytes())
-        is_later, _ = run["format_version"] > FORMAT_VERSION, run["tables"]["metrics"]
+        version, _ = run["format_version"], run["tables"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not the record of a saved result, or is damaged.") from None
-    if is_later:
-        raise InputError(
-            f"{folder} was saved in format {run['format_version']}, and this qvalidate reads up to "
-            f"format {FORMAT_VERSION}. Upgrade qvalidate to load it."
-        )
+    check_format_version(folder, version, FORMAT_VERSION)
     return run
 
 

@@ -16,8 +16,8 @@ from qvalidate.errors import InputError
 from qvalidate.estimators.api import outcome_arrays
 from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import check_settings
-from qvalidate.options import takes
 from qvalidate.metrics.tidy import labelled
+from qvalidate.options import takes
 from qvalidate.parallel import one_blas_thread
 from qvalidate.results.cautions import caution_table
 from qvalidate.results.result import Result, assemble

@@ -10,8 +10,8 @@ from qvalidate.cohort import Column, select_columns
 from qvalidate.cohort.labels import Labels
 from qvalidate.errors import InputError, Refusal, raise_problems
 from qvalidate.estimators.regression import LINKS
-from qvalidate.options import takes
 from qvalidate.metrics.tidy import OVERALL
+from qvalidate.options import takes
 from qvalidate.results.result import Result
 from qvalidate.validation.groups import (
     MISSING,

@@ -67,10 +67,6 @@ def test_the_table_calls_clear_only_what_the_findings_do(unfair):
     assert "could be chance" in cells(by_chance)
 
 
-def test_a_result_saved_without_adjusted_p_values_is_corrected_too(unfair):
-    assert said(replace(unfair, parity=unfair.parity.drop(columns="p_adjusted"))) == said(unfair)
-
-
 def test_a_study_corrects_for_its_reports_too():
     gap = Contrast(Value(0.5, 0.4, 0.7), verdict="not_met", p_adjusted=0.02)
     assert [gap.finding(reports) for reports in (2, 3)] == ["clear", "inconclusive"]

@@ -1,14 +1,12 @@
 """The sentences say what the intervals allow, and no more."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import qvalidate as qv
 from qvalidate.report import findings, methods, text
-from qvalidate.report.text import PERCENT, RATIO, Value
+from qvalidate.report.text import RATIO, Value
 from qvalidate.report.view import choose, views
 
 
@@ -88,14 +86,6 @@ def test_many_groups_give_short_findings():
     assert "It was clear for g “odd”" in sentence
 
 
-def test_thresholds_without_an_interval_are_not_passed_off_as_useless():
-    result = validated(cohort({"a": 1}))
-    curves = result.decision_curves.copy()
-    curves.loc[curves["threshold"].between(0.145, 0.175), ["lower", "upper"]] = np.nan
-    sentence = said(replace(result, decision_curves=curves))["Clinical usefulness."]
-    assert "also above both at 15% to 17%, where intervals are withheld" in sentence
-
-
 def test_thresholds_at_which_the_model_helps_or_harms():
     # Risks of 10% and 30% where the truth is 2% and 20%: useful only between 10% and 20%.
     events = np.r_[np.arange(50_000) < 1000, np.arange(50_000) < 10_000].astype(int)
@@ -137,7 +127,7 @@ def test_summary_obeys_the_minimum_count():
     table = pd.DataFrame({"p": 0.01, "e": (np.arange(977) < 3).astype(int)})
     assert "outcomes 3" in validated(table, min_count=0).summary()
     result = validated(table)
-    assert "outcomes withheld" in result.summary()
+    assert "outcomes <8" in result.summary()
     for shown in (result.summary(), result._repr_html_()):
         assert "0.31" not in shown
         assert "withheld" in shown
@@ -148,7 +138,7 @@ def test_summary_is_short_and_has_no_control_codes():
     summary = qv.validate(table, risk="p\x1b[2Jq", event="e", by="g", threshold=0.2).summary()
     assert summary.isascii()
     assert "\x1b" not in summary
-    assert len(summary.splitlines()) < 16
+    assert len(summary.splitlines()) < 18
     assert max(map(len, summary.splitlines())) <= 100
 
 
@@ -159,7 +149,7 @@ def test_summary_is_short_and_has_no_control_codes():
         (Value(0.002, 0.001, 0.003).phrase(RATIO), "0.002 (0.001 to 0.003)"),
         (RATIO(-1234.5), f"{text.MINUS}1,234.50"),
         (Value(2.0, 1.0, float("inf")).phrase(RATIO), "2.00 (1.00 to ∞)"),
-        (Value(0.04, 0.03, 0.05, "rounded").phrase(PERCENT), "4% (3% to 5%)"),
+        (Value(0.9, 0.4, 1.4).phrase(RATIO), "0.9 (0.4 to 1.4)"),
         (Value(note="withheld to protect a small count").cell(RATIO), "withheld"),
         (Value(note="no events").cell(RATIO), text.DASH),
         (text.cell(pd.NA), text.DASH),

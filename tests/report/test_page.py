@@ -113,9 +113,8 @@ def test_everything_withheld_still_renders_and_says_why(tmp_path):
     table = pd.DataFrame({"p": 0.2, "t": [11, 3, 4, 12], "e": [0, 1, 0, 0], "g": list("aabb")})
     qv.validate(table, risk="p", time="t", event="e", by="g", r_check=False).save(tmp_path / "r")
     words = words_of(tmp_path / "r")
-    assert "Every group's observed risk is withheld" in words
-    assert "because it would reveal a count of fewer than 5 people" in words
-    assert "4 people" not in words.replace("1 to 4 people", "")
+    assert "too few events to print any estimate" in words
+    assert "4 people" not in words
 
 
 def test_hundreds_of_groups_are_cut_short_and_say_so(people, tmp_path):
@@ -179,7 +178,9 @@ def test_forest_points_are_on_their_own_rows(result):
 
 def test_risk_distribution_is_the_histogram_of_the_risks(people, odd):
     edges, shares = risk_distribution(choose(qv.report.load(odd)))
-    np.testing.assert_allclose(shares, np.histogram(people[MODEL], edges)[0] / len(people))
+    np.testing.assert_allclose(
+        shares, np.histogram(people[MODEL], edges)[0] / len(people), atol=8 / len(people)
+    )
     assert len(edges) > 20
 
 

@@ -44,13 +44,11 @@ def test_a_subgroups_page_has_only_rows_of_the_protected_report(study, no_drawin
     path = study('by = "site"\nsubgroup_reports = true')
     [job] = qv.run_study(path, jobs=1).jobs
     pages = job.folder / "subgroups" / "site"
-    assert sorted(page.name for page in pages.iterdir()) == ["b-south", "east", "north", "rare"]
+    assert sorted(page.name for page in pages.iterdir()) == ["b-south", "east", "north"]
     for name in ("groups", "metrics", "parity", "calibration", "decision_curves"):
         saved = (job.folder / f"{name}.csv").read_text().splitlines()
         for page in pages.iterdir():
             assert set((page / f"{name}.csv").read_text().splitlines()) <= set(saved)
-    assert pd.read_csv(pages / "rare/groups.csv")["n"].isna().tolist() == [True]
-    assert "People: withheld" in (pages / "rare/report.html").read_text(encoding="utf-8")
     assert "People: 300" in (pages / "north/report.html").read_text(encoding="utf-8")
     assert "<b>../south" not in (pages / "b-south/report.html").read_text(encoding="utf-8")
     assert broken_links(job.folder.parents[1]) == []

@@ -85,7 +85,7 @@ def test_recalibrated_performance_is_out_of_sample():
 
 def test_a_saved_recalibration_applies_by_command(miscalibrated, command, tmp_path):
     result = validate(miscalibrated, recalibrate="slope", recalibrate_by="x", band={"x": 0})
-    result.save(tmp_path / "report")
+    result.save(tmp_path / "report", min_count=0)
     new = miscalibrated.head(50)[["p", "x"]]
     new.to_csv(tmp_path / "new.csv", index=False)
     arguments = ["--result", tmp_path / "report", "--risk", "p", "--out", tmp_path / "out.csv"]

@@ -47,7 +47,7 @@ def test_gaps_small_groups_and_new_combinations_take_the_overall_line_and_are_co
 def test_the_commands_hints_work_as_printed(result, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("qvalidate.report.page.write_report", lambda *_, **__: None)
-    result.save("report")
+    result.save("report", min_count=0)
     table = NEW.assign(p=100 * NEW.p, id=7).rename(columns={"site": "centre"})
     table.to_csv("new.csv", index=False)
     arguments = ["recalibrate", "new.csv", "--result", "report", "--risk", "p", "--out", "out.csv"]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qvalidate.report import workbook
+from qvalidate.results import workbook
 
 pytestmark = pytest.mark.needs("openpyxl")
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import qvalidate as qv
-from qvalidate.report import page, store
-from qvalidate.results import protect
+from qvalidate.report import page
+from qvalidate.results import protect, store
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/cc69ff7/exact"
 LABELS = ["NA", "None", "007", "=1+1", "'x", "-4 to -2", "@a", "+b", 'é, "q"\nz', "nan", "true"]
