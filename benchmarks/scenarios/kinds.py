@@ -51,6 +51,7 @@ def intervals(result: qv.Result) -> pd.DataFrame:
         .set_index([what, "group"])[columns]
         .set_axis(["estimate", *plain], axis=1)
         for kind, (table, what, columns) in parts.items()
+        if len(table)
     }
     return pd.concat(tables, names=["kind", "what", "group"]).dropna().astype(float)
 

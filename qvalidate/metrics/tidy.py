@@ -122,11 +122,7 @@ def comparison_table(block: Block, keys: list[Key], groups: pd.DataFrame) -> pd.
         "fmi": pooled.fmi,
         "df": pooled.df,
     }
-    counts = {
-        name: block[name].mean(axis=0)
-        for name in block
-        if name not in ("value", "variance", "note")
-    }
+    counts = {k: v.mean(axis=0) for k, v in block.items() if k not in ("value", "variance", "note")}
     return tidy(groups, key_columns(keys) | columns | counts)
 
 

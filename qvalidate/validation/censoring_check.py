@@ -46,10 +46,9 @@ def _differ(plain: dict[str, Estimate], weighted: dict[str, Estimate]) -> bool:
 
 
 def by_risk(follow_up: FollowUp, risk: Array) -> CensoringCovariates:
-    """A Cox model of censoring on the risk, averaged in twentieths so that no weight is wild."""
-    band = _twentieths(risk)
-    means = np.bincount(band, CLOGLOG(risk)) / np.maximum(np.bincount(band), 1)
-    return CensoringCovariates(relative_hazards(follow_up.timeline(), means[band]), "cox")
+    """A Cox model of censoring on the risk, its extremes drawn in so that no weight is wild."""
+    linked = CLOGLOG(risk.clip(*np.quantile(risk, [0.002, 0.998])))
+    return CensoringCovariates(relative_hazards(follow_up.timeline(), linked), "cox")
 
 
 def _joined(band: Array, followed: Array) -> Array:
@@ -85,7 +84,10 @@ class CensoringCheck:
         if band.any():
             with suppress(NotEstimableError):
                 found = _main_figures(Outcome(replace(self._follow_up, covariates=strata)), risk)
-                return {k: Estimate.with_variance(e.value, e.variance) for k, e in found.items()}
+                return {
+                    k: Estimate.with_variance(e.value, e.variance).among(e.size)
+                    for k, e in found.items()
+                }
         absent = Estimate.absent("too few people are followed to allow for it")
         return dict.fromkeys(("observed_risk", "oe_ratio", "auc"), absent)
 
@@ -106,8 +108,10 @@ class CensoringCheck:
         rows = []
         for name in self._found[0] if self.matters else ():
             each = [one[name] for one in self._found]
-            values, variances = np.array([(one.value, one.variance) for one in each]).T
-            pooled = pool_on_scale(values, variances, METRICS[name].scale)
+            values, variances, sizes = np.array(
+                [(one.value, one.variance, one.size) for one in each]
+            ).T
+            pooled = pool_on_scale(values, variances, METRICS[name].scale, sizes)
             numbers = map(float, (pooled.estimate, pooled.se, pooled.lower, pooled.upper))
             rows.append((name, *numbers, self._p_value, max(one.note for one in each)))
         return pd.DataFrame(rows, columns=_COLUMNS)

@@ -45,7 +45,7 @@ def test_load_gives_back_the_protected_tables(result, tmp_path, tables_only):
     assert_same(loaded, protect(result))
     assert {*LABELS[:-1], "  =x "} < set(loaded.metrics["group"])
     assert loaded.metrics["note"].eq("").any()
-    assert loaded.metrics["note"].str.contains("withheld").any()
+    assert loaded.decision_curves["note"].str.contains("withheld").any()
     loaded.save(tmp_path / "again")
     for path in (tmp_path / "out").iterdir():
         assert path.read_bytes() == (tmp_path / "again" / path.name).read_bytes()
@@ -92,7 +92,7 @@ def test_a_failed_save_leaves_the_earlier_one_and_other_files_are_spared(
 
 def _later(folder):
     run = json.loads((folder / "run.json").read_text())
-    (folder / "run.json").write_text(json.dumps(run | {"format_version": 2}))
+    (folder / "run.json").write_text(json.dumps(run | {"format_version": 3}))
 
 
 def _cut_short(folder):
@@ -103,7 +103,7 @@ def _cut_short(folder):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (_later, "format 2.*Upgrade"),
+        (_later, "format_version 3.*Upgrade"),
         (_cut_short, r"metrics\.csv: it has 4 rows"),
         (lambda folder: (folder / "run.json").unlink(), r"has no run\.json"),
         (lambda folder: (folder / "run.json").write_text("[1"), "damaged"),
@@ -123,7 +123,7 @@ def test_every_group_below_the_limit_still_gives_a_report_that_says_why(tmp_path
     found = qv.validate(cohort.assign(g=list("aabb")), **options, by="g", r_check=False)
     found.save(tmp_path / "out")
     loaded = qv.load(tmp_path / "out")
-    assert len(loaded.metrics) == len(found.metrics)
+    assert set(loaded.metrics["group"]) == {"overall"}
     assert loaded.metrics["note"].str.contains("withheld").all()
     labels = ["horizon", "threshold", "bin", "step", "time", "groups"]
     for name, table in loaded.tables.items():

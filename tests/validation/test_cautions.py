@@ -87,6 +87,7 @@ def test_censoring_that_depends_on_risk_is_found_and_allowed_for(effect):
     for name, tolerance in (("oe_ratio", 0.025), ("auc", 0.008)):
         [corrected] = result.censoring_check.query("metric == @name").estimate
         assert corrected == approx(metric(truth, name).estimate, abs=tolerance)
+    assert (result.censoring_check.lower < result.censoring_check.estimate).all()
     assert abs(metric(result, "oe_ratio").estimate - 1) > 0.06
     assert "no clear over- or under-prediction" in result.summary()
     assert "These figures allow for censoring" in result._repr_html_()
