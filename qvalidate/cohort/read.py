@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from qvalidate.checks import as_list
 from qvalidate.cohort import formats
 from qvalidate.cohort.alignment import check_aligned
 from qvalidate.cohort.columns import header_key
@@ -44,11 +45,10 @@ TableLike: TypeAlias = pd.DataFrame | pa.Table | PolarsFrame | Mapping[str, Arra
 
 def _to_pandas(table: pa.Table) -> pd.DataFrame:
     for at, field in enumerate(table.schema):
+        kind = field.type
         # Polars numbers its labels without a sign, which Arrow before 23 cannot convert.
-        if pa.types.is_dictionary(field.type) and pa.types.is_unsigned_integer(
-            field.type.index_type
-        ):
-            signed = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+        if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):
+            signed = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
             table = table.set_column(at, field.name, table[at].cast(signed))
     # As objects, dates would fail past the year 9999.
     frame = table.to_pandas(ignore_metadata=True, date_as_object=False)
@@ -182,7 +182,7 @@ def read_with_cells(
         codecs.lookup(encoding or "utf8")
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from None
-    names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    names = None if columns is None else as_list(columns)
     with _explained(path, encoding):
         return _read(path, names, sheet, encoding)
 

@@ -106,11 +106,8 @@ def _allowing_for_unseen(pooled: Pooled, down: Array, up: Array) -> Pooled:
     For a count of 0 this gives Wilson's limit.
     """
     t = _critical_value(pooled.df)
-    return replace(
-        pooled,
-        lower=pooled.estimate - np.hypot(t * pooled.se, Z**2 * down),
-        upper=pooled.estimate + np.hypot(t * pooled.se, Z**2 * up),
-    )
+    below, above = (np.hypot(t * pooled.se, Z**2 * step) for step in (down, up))
+    return replace(pooled, lower=pooled.estimate - below, upper=pooled.estimate + above)
 
 
 def pool_on_scale(
@@ -140,14 +137,9 @@ def pool_on_scale(
         # Where imputations agree, the round trip through the scale would only add rounding.
         agree = (values == values[0]).all(axis=0)
         estimate = np.where(agree, values[0], scale.inverse(inner.estimate))
-        pooled = Pooled(
-            estimate,
-            inner.se / scale.slope(estimate),
-            scale.inverse(inner.lower),
-            scale.inverse(inner.upper),
-            inner.df,
-            inner.fmi,
-        )
+        se = inner.se / scale.slope(estimate)
+        lower, upper = scale.inverse(inner.lower), scale.inverse(inner.upper)
+        pooled = Pooled(estimate, se, lower, upper, inner.df, inner.fmi)
         edge = (scale.at_edge(values) & used).any(axis=0)
         if not edge.any():
             return pooled

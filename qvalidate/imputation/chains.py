@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from math import ceil
 
 import numpy as np
 
@@ -83,11 +84,8 @@ def native_chains(
     design = Design(terms)
     everyone = design.rows.gram(design.unfilled, np.ones(terms.size))
     products = everyone.rest[-len(design.unfilled) :].T
-    models = thread_map(
-        lambda pair: Regression(design, pair[0], pair[1], everyone),
-        list(zip(terms.targets, design.own, strict=True)),
-        jobs,
-    )
+    placed = list(zip(terms.targets, design.own, strict=True))
+    models = thread_map(lambda pair: Regression(design, pair[0], pair[1], everyone), placed, jobs)
     numbers = [model for model in models if not model.target.levels]
     categories = [Multinomial(model) for model in models if model.target.levels]
     examples = [model.regression.target.examples() for model in categories]
@@ -137,6 +135,6 @@ def native_chains(
     def run_all(indices: range) -> list[Chain]:
         # Five chains on two cores end sooner on three threads than with the last one running alone.
         rounds = max(len(indices) // worker_count(jobs), 1)
-        return thread_map(run, indices, jobs or -(-len(indices) // rounds))
+        return thread_map(run, indices, jobs or ceil(len(indices) / rounds))
 
     return run_all

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.imputation.result import Imputations
-from qvalidate.imputation.terms import Terms, Variable
+from qvalidate.imputation.terms import Variable
 
 # Keeps the covariance invertible, since a category's indicators sum to one.
 _RIDGE = 1e-6
@@ -30,7 +30,7 @@ def best_guesses(imputations: Imputations) -> pd.DataFrame:
     by_name = {variable.name: places for variable, places in zip(variables, own, strict=True)}
     mean, covariance = _moments(columns, by_name, imputations)
 
-    gaps = pd.DataFrame({at: _gaps(variable, terms) for at, variable in enumerate(variables)})
+    gaps = pd.DataFrame({at: variable.gaps for at, variable in enumerate(variables)})
     guesses = {target.name: np.zeros(terms.size) for target in terms.targets}
     for rows in gaps.groupby(list(gaps)).indices.values():
         lacks = gaps.iloc[rows[0]].to_numpy()
@@ -53,12 +53,6 @@ def best_guesses(imputations: Imputations) -> pd.DataFrame:
             column[target.recipients] = guessed.clip(seen.min(), seen.max())
         filled[target.name] = column
     return filled
-
-
-def _gaps(variable: Variable, terms: Terms) -> np.ndarray:
-    gaps = np.zeros(terms.size, bool)
-    gaps[variable.recipients] = True
-    return gaps
 
 
 def _encode(variable: Variable) -> np.ndarray:

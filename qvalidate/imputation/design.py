@@ -77,10 +77,9 @@ class Design:
         count = 0
         for bundle in _bundle(self.factors, min(isqrt(size) + 50, _MAX_BUNDLE)):
             interacts = any(factor.interacts for factor, _ in bundle)
-            shape = [1 + (interacts and OUTCOME_EVENT in outcome)]
-            cell = (
-                outcome[OUTCOME_EVENT].astype(np.int32) if shape[0] == 2 else np.zeros(size, "i4")
-            )
+            by_event = interacts and OUTCOME_EVENT in outcome
+            shape = [2 if by_event else 1]
+            cell = (outcome[OUTCOME_EVENT] if by_event else np.zeros(size)).astype(np.int32)
             for factor, _ in bundle:
                 shape.append(len(factor.levels))
                 cell *= shape[-1]

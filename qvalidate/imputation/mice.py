@@ -66,10 +66,7 @@ def run_mice(terms: Terms, iterations: int, seed: int, indices: range) -> list[C
     if len(columns.values) == 1:
         columns.add("nothing", np.zeros(terms.size))  # mice refuses a table of one column
 
-    applies = {key: target.observed.copy() for key, target in targets.items()}
-    for key, target in targets.items():
-        applies[key][target.recipients] = True
-
+    applies = {key: target.observed | target.gaps for key, target in targets.items()}
     chains = []
     for index in indices:
         logger.info("Imputing data set %d with R's mice", index + 1)

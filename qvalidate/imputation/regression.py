@@ -37,7 +37,8 @@ class Regression:
 
     def __init__(self, design: Design, target: Variable, own: slice, everyone: Gram) -> None:
         self.design, self.target, self.own = design, target, own
-        self.written = slice(own.start, own.stop + target.interacts * (own.stop - own.start))
+        products = own.stop - own.start if target.interacts else 0
+        self.written = slice(own.start, own.stop + products)
         self.observed = target.observed[design.order]
         self.others = np.flatnonzero(~self.observed)
         self.donors = len(self.observed) - len(self.others)

@@ -57,14 +57,9 @@ class Rows:
         self.index, self.dense = index, dense
         self._coding, self._cells, self._entries = coding, cells, entries
         starts = np.arange(len(cells) + 1) * cells.shape[1]
-        self._matrix = sparse.csr_array(
-            (
-                entries.ravel(),
-                cells.ravel(),
-                starts.astype(sparse.get_index_dtype(maxval=cells.size)),
-            ),
-            shape=(len(cells), coding.meaning.shape[0]),
-        )
+        starts = starts.astype(sparse.get_index_dtype(maxval=cells.size))
+        shape = len(cells), coding.meaning.shape[0]
+        self._matrix = sparse.csr_array((entries.ravel(), cells.ravel(), starts), shape=shape)
         self._transposed = self._matrix.T
 
     def take(self, index: slice | np.ndarray) -> "Rows":
@@ -133,17 +128,15 @@ class Rows:
             hazard = self._entries[:, timed[1]]
             powers += [once := weights * hazard, once * hazard]
 
-        within = []
-        for bundle, cell in zip(coding.bundles, codes, strict=True):
+        within, bundles = [], list(zip(coding.bundles, codes, strict=True))
+        for bundle, cell in bundles:
             sums = [np.bincount(cell, w, sizes[bundle[0]]) for w in powers[: 2 * len(bundle) - 1]]
             within += [
                 (sums[i + j], np.r_[coding.cells[a]], np.r_[coding.cells[b]])
                 for (i, a), (j, b) in product(enumerate(bundle), repeat=2)
             ]
         between = np.zeros((coding.gather.shape[0] - lead.size, coding.gather.shape[0]))
-        for (one, cell), (other, partner) in combinations(
-            zip(coding.bundles, codes, strict=True), 2
-        ):
+        for (one, cell), (other, partner) in combinations(bundles, 2):
             shape = sizes[one[0]], sizes[other[0]]
             pair = cell * shape[1]
             pair += partner

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from qvalidate.checks import as_list
 from qvalidate.cohort import Column, as_frame, check_array, dictionary
 from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.labels import label_of, to_attribute, to_category
@@ -109,7 +110,7 @@ def impute(
     table = as_frame(df).copy()
     if isinstance(by, pd.Series):
         raise InputError("`by` takes the names of columns of the table, not values.")
-    attributes = list(dict.fromkeys([by] if isinstance(by, str) else () if by is None else by))
+    attributes = list(dict.fromkeys(as_list(by)))
     outcomes = [name for name in (time, event, weights) if name is not None]
     _check_names(table, attributes, outcomes)
     if time is not None and event is None:
@@ -184,11 +185,8 @@ def _predictor(name: Hashable, column: pd.Series, known: Column | None) -> Any:
     labels = [label_of(value) for value in distinct[: MAX_GROUPS + 1]]
     stated = list(dict.fromkeys(label for label in labels if label is not None))
     numeric = pd.to_numeric(pd.Series(stated, dtype=object), errors="coerce").notna()
-    if (
-        not is_categorical
-        and stated
-        and (numeric.all() or numeric.sum() > max(len(stated) / 2, 10))
-    ):
+    mostly_numbers = numeric.all() or numeric.sum() > max(len(stated) / 2, 10)
+    if stated and mostly_numbers and not is_categorical:
         return check_array(column, "number", str(name), allow_missing=True)
     if len(distinct) > MAX_GROUPS or not (stated or known):
         raise _Unusable("free text")

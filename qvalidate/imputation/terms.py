@@ -35,6 +35,11 @@ class Variable:
             return "constant"
         return {0: "pmm", 2: "logistic"}.get(len(self.levels), "multinomial")
 
+    @property
+    def gaps(self) -> np.ndarray:
+        """The mask of the recipients."""
+        return np.bincount(self.recipients, minlength=len(self.observed)) > 0
+
     @cached_property
     def unobserved(self) -> np.ndarray:
         """The recipients, and those to whom the variable does not apply."""
@@ -165,9 +170,8 @@ def describes_recipients(factor: Factor, target: Variable) -> bool:
     Bands of BMI do not: everyone without a BMI is in the band `missing`. Such a factor would
     explain the donors' values and leave the other predictors with nothing.
     """
-    donors = factor.sizes - np.bincount(
-        factor.codes[target.unobserved], minlength=len(factor.sizes)
-    )
+    lacking = np.bincount(factor.codes[target.unobserved], minlength=len(factor.sizes))
+    donors = factor.sizes - lacking
     return factor.name != target.name and bool(donors[factor.codes[target.recipients]].any())
 
 
@@ -193,11 +197,8 @@ def _variable(name: str, column: pd.Series, applies: np.ndarray | None) -> Varia
     values = column.to_numpy(dtype=float)
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     is_high = values == high
-    if (
-        low < high
-        and np.isfinite([low, high]).all()
-        and (is_high | (values == low))[observed].all()
-    ):
+    only_extremes = (is_high | (values == low))[observed].all()
+    if low < high and only_extremes and np.isfinite([low, high]).all():
         levels = (f"{low:.15g}", f"{high:.15g}")
         return Variable(name, is_high.view(np.int8), levels, observed, recipients, constant=False)
     return Variable(name, values, (), observed, recipients, constant=not low < high)

@@ -1,8 +1,8 @@
 """Impute a table whose columns have already been checked and typed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -51,11 +51,6 @@ def impute_in_turn(
         yield Imputations(predictors, terms, chains)
 
 
-def impute_typed(predictors: pd.DataFrame, **options: Any) -> Imputations:
-    """The first answer of `impute_in_turn`, which takes the same options."""
-    return next(impute_in_turn(predictors, **options))
-
-
 def check_settings(
     imputations: int, iterations: int, seed: int, imputer: str, jobs: int | None
 ) -> None:
@@ -75,22 +70,13 @@ def draw_chains(
     terms: Terms, imputations: int, iterations: int, seed: int, imputer: str, jobs: int | None
 ) -> Iterator[list[Chain]]:
     """Yield `imputations` chains, then those and the next, and so on."""
-    jobs = jobs if terms.size > _SMALL and imputer == "native" else 1
-    run = _runner(terms, int(iterations), seed, imputer, jobs)
-    count = int(imputations)
-    chains = run(range(count))
-    while True:
-        yield chains[:count]
-        count += 1
-        if count > len(chains):
-            chains += run(range(len(chains), len(chains) + worker_count(jobs)))
-
-
-def _runner(
-    terms: Terms, iterations: int, seed: int, imputer: str, jobs: int | None
-) -> Callable[[range], list[Chain]]:
     if not terms.targets:
-        return lambda indices: [Chain({}, {}, [])] * len(indices)
-    if imputer == "r":
-        return partial(run_mice, terms, iterations, seed)
-    return native_chains(terms, iterations, seed, jobs)
+        yield from ([Chain({}, {}, [])] * size for size in count(int(imputations)))
+    jobs = jobs if terms.size > _SMALL and imputer == "native" else 1
+    settings = terms, int(iterations), seed
+    run = partial(run_mice, *settings) if imputer == "r" else native_chains(*settings, jobs)
+    chains = run(range(int(imputations)))
+    for size in count(int(imputations)):
+        if size > len(chains):
+            chains += run(range(len(chains), len(chains) + worker_count(jobs)))
+        yield chains[:size]

@@ -88,10 +88,9 @@ class _Session:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        files = [
-            file for file in resources.files("qvalidate.r").iterdir() if file.name[-2:] == ".R"
-        ]
-        pickle.dump([file.read_text(encoding="utf-8") for file in files], self._process.stdin)
+        files = resources.files("qvalidate.r").iterdir()
+        sources = [file.read_text("utf-8") for file in files if file.name.endswith(".R")]
+        pickle.dump(sources, self._process.stdin)
 
 
 _session = _Session()

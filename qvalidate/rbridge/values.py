@@ -27,7 +27,8 @@ class Converter:
         if isinstance(value, list | tuple) and not all(map(pd.api.types.is_scalar, value)):
             return "list", [self.encode(item) for item in value], {}
         if isinstance(value, np.ndarray) and value.ndim > 1:
-            return *self.encode(value.ravel("F"))[:2], {"dim": self.encode(value.shape)}
+            kind, contents, _ = self.encode(value.ravel("F"))
+            return kind, contents, {"dim": self.encode(value.shape)}
         return self._vector(pd.Series(value))
 
     def decode(self, value: tuple, *, column: bool = False) -> Any:

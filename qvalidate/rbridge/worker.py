@@ -40,10 +40,8 @@ def _to_r(r: Any, value: tuple) -> Any:
         vector = r.baseenv["as.logical"](_to_r(r, ("integer", contents, {})))
     else:
         maker = r.FloatSexpVector if kind == "double" else r.IntSexpVector
-        numbers = (
-            memoryview(contents).cast("d") if kind == "double" else memoryview(contents).cast("i")
-        )
-        vector = maker.from_memoryview(numbers) if contents else maker([])
+        code: Any = "d" if kind == "double" else "i"
+        vector = maker.from_memoryview(memoryview(contents).cast(code)) if contents else maker([])
     for name, attribute in attributes.items():
         vector = r.baseenv["attr<-"](vector, name, _to_r(r, attribute))
     return vector
@@ -57,9 +55,8 @@ def _from_r(r: Any, vector: Any) -> tuple:
     elif kind == "character":
         contents = [None if text is r.NA_Character else text for text in vector]
     elif kind:
-        contents = (
-            r.baseenv["as.vector"](vector, kind).memoryview().tobytes() if len(vector) else b""
-        )
+        plain = r.baseenv["as.vector"](vector, kind)
+        contents = plain.memoryview().tobytes() if len(vector) else b""
     else:
         return "NULL", None, {}
     present = set(vector.list_attrs()).intersection(_ATTRIBUTES)

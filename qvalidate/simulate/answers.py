@@ -140,17 +140,13 @@ def _coded(block: Block, history: dict[str, pd.DataFrame]) -> dict[int, Answers]
         return Answers(rows["person"].to_numpy(), vocabulary(system).take(rows["code"].to_numpy()))
 
     fields = {20003: codes("medication", history["medication"])}
-    for system, (code, year, age) in {
-        "illness": (20002, 20008, 20009),
-        "operation": (20004, 20010, 20011),
-    }.items():
+    interview = {"illness": (20002, 20008, 20009), "operation": (20004, 20010, 20011)}
+    for system, (code, year, age) in interview.items():
         fields[code] = codes(system, history[system])
         person = fields[code].person
-        ago = block.rng.integers(0, 300, len(person))
-        fields[year] = Answers(person, pa.array((20060 - ago) / 10))
-        fields[age] = Answers(
-            person, pa.array((10 * block.people["age"].to_numpy()[person] - ago) / 10)
-        )
+        tenths_ago = block.rng.integers(0, 300, len(person))
+        for field, now in {year: 2006, age: block.people["age"].to_numpy()[person]}.items():
+            fields[field] = Answers(person, pa.array((10 * now - tenths_ago) / 10))
     for system in ANY_POSITION:
         rows = history[system]
         for pairs, some in ((ANY_POSITION, rows), (MAIN_POSITION, rows[rows["main"]])):
@@ -172,13 +168,12 @@ def _deaths(block: Block) -> Fields:
     underlying = np.select(
         [of["stroke"], of["cvd"]], ["I64", "I219"], rng.choice(_OTHER_CAUSES, len(dead))
     )
+    contributing = np.where(of["diabetes"], "E119", "J969")
     person = dead.index.to_numpy()
     fields = {
         (40000, 0): Answers(person, as_dates(dead["baseline"] + dead["death_day"])),
         (40001, 0): Answers(person, pa.array(underlying, pa.string())),
-        (40002, 0): Answers(
-            person, pa.array(np.where(of["diabetes"], "E119", "J969"), pa.string())
-        ),
+        (40002, 0): Answers(person, pa.array(contributing, pa.string())),
     }
     twice = rng.random(len(dead)) < 0.02
     return fields | {

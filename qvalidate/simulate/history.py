@@ -167,16 +167,10 @@ def _background(rng: np.random.Generator, system: str, last_day: np.ndarray) -> 
 
 
 def _first_of_each(rng: np.random.Generator, parts: list[tuple]) -> pd.DataFrame:
-    person, code, day = (
-        np.concatenate(arrays).astype(np.int64) for arrays in zip(*parts, strict=True)
-    )
+    person, code, day = (np.concatenate(one).astype(np.int64) for one in zip(*parts, strict=True))
+    # Packed in one integer, records sort by person, code and day in a single pass.
     keys = np.sort(person << 32 | code << 16 | day)
     keys = keys[np.diff(keys >> 16, prepend=-1) != 0]
-    return pd.DataFrame(
-        {
-            "person": keys >> 32,
-            "code": keys >> 16 & 0xFFFF,
-            "day": (keys & 0xFFFF).astype(np.int32),
-            "main": rng.random(len(keys)) < 0.4,
-        }
-    )
+    person, code, day = keys >> 32, keys >> 16 & 0xFFFF, (keys & 0xFFFF).astype(np.int32)
+    main = rng.random(len(keys)) < 0.4
+    return pd.DataFrame({"person": person, "code": code, "day": day, "main": main})

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from qvalidate.simulate.answers import Answers, Fields
 from qvalidate.simulate.history import vocabulary
 from qvalidate.ukb.fields import ANY_POSITION, MAIN_POSITION, column_slots, platform_name
+from qvalidate.ukb.headers import DEATH_CAUSES
 from qvalidate.ukb.tables import load_tables
 
 _DAYS_1960_TO_1970 = 3653
 _SYSTEM_OF = {20002: "illness", 20003: "medication", 20004: "operation"} | {
     pairs[system][0]: system for pairs in (ANY_POSITION, MAIN_POSITION) for system in pairs
 }
-_CAUSES = (40001, 40002)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ _ID_NAMES = {"titles": "Participant ID", "dx": "participant.eid", "r": "f.eid", 
 def _name(layout: Layout, field: int, instance: int, slot: int | None) -> str:
     tables = load_tables()
     row = tables.fields.loc[field]
-    is_text = field in _CAUSES or _SYSTEM_OF.get(field) in ANY_POSITION
+    is_text = field in DEATH_CAUSES or _SYSTEM_OF.get(field) in ANY_POSITION
     stata_type = "ts" if row["value_type"] == "date" else "s" if is_text else "n"
     return {
         "platform": platform_name(tables, field, instance, slot),
@@ -76,9 +76,7 @@ def _labels(field: int) -> tuple[pa.Array, pa.Array]:
     tables = load_tables()
     if (system := _SYSTEM_OF.get(field)) is None:
         rows = tables.coding(field)
-        return pa.array(list(rows["value"]), pa.string()), pa.array(
-            list(rows["meaning"]), pa.string()
-        )
+        return pa.array([*rows["value"]], pa.string()), pa.array([*rows["meaning"]], pa.string())
     codes = vocabulary(system)
     if system in ANY_POSITION:
         return codes, _dotted_labels(codes, system)
@@ -87,8 +85,8 @@ def _labels(field: int) -> tuple[pa.Array, pa.Array]:
     return codes, pa.array([listed.get(c, f"other {system} {c}") for c in codes.to_pylist()])
 
 
-def _joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
-    return pc.binary_join_element_wise(*parts, separator)
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
 
 
 class ParticipantTable:
@@ -112,8 +110,8 @@ class ParticipantTable:
         """For the identifier and each field, the text of all of its columns in each row."""
         nothing = Answers(np.zeros(0, int), pa.array([], pa.string()))
         return [pa.array(ids).cast(pa.string())] + [
-            self._field(key[0], fields.get(key, nothing), len(names), len(ids))
-            for key, names in self.columns.items()
+            self._field(field, fields.get((field, instance), nothing), len(names), len(ids))
+            for (field, instance), names in self.columns.items()
         ]
 
     def _field(self, field: int, answers: Answers, width: int, n: int) -> pa.Array:
@@ -135,7 +133,7 @@ class ParticipantTable:
         text = values.cast(pa.string())
         if not self.layout.labels:
             return text
-        if field in _CAUSES:
+        if field in DEATH_CAUSES:
             return _dotted_labels(text, "icd10")
         codes, labels = _labels(field)
         return pc.coalesce(labels.take(pc.index_in(text, codes)), text) if len(codes) else text
@@ -146,7 +144,7 @@ class ParticipantTable:
         lists = pa.ListArray.from_arrays(offsets, text)
         if self.layout.names != "dx":
             return self._quoted(pc.binary_join(lists, "|"))
-        quote = '""' * is_text
+        quote = '""' if is_text else ""
         cells = _joined(f'"[{quote}', pc.binary_join(lists, f"{quote},{quote}"), f'{quote}]"')
         return pc.if_else(count > 0, cells, "")
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 FIRST_ID = 9_000_001  # UK Biobank's own identifiers run from 1,000,000 to 6,500,000.
-_RECRUITMENT = np.array(["2006-03-13", "2010-10-01"], dtype="datetime64[D]").astype(int)
+_FIRST_DAY, _LAST_DAY = np.array(["2006-03-13", "2010-10-01"], "datetime64[D]").astype(int)
 
 # fmt: off
 # UK Biobank's answer code -> percent of people.
@@ -45,7 +45,7 @@ FLAGS = (
 # fmt: on
 
 
-def draw(rng: np.random.Generator, shares: Mapping[int, float], n: int) -> np.ndarray:
+def _draw(rng: np.random.Generator, shares: Mapping[int, float], n: int) -> np.ndarray:
     """Draw `n` keys in proportion to their shares."""
     weights = np.array(list(shares.values()), dtype=float)
     return rng.choice(list(shares), n, p=weights / weights.sum())
@@ -61,31 +61,26 @@ def invent_people(rng: np.random.Generator, start: int, n: int) -> pd.DataFrame:
 
 
 def _demographics(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
-    background = draw(rng, _BACKGROUND, n)
+    background = _draw(rng, _BACKGROUND, n)
     minority = (background > 1002) | np.isin(background, (5, 6))
     deprivation = rng.gamma(2.4, 1.95, n) + 1.5 * minority
     townsend = np.minimum(deprivation - 6.2, 11).round(2)
     poor = rng.random(n) < expit(0.35 * townsend - 2.2)
-    smoking_status = (rng.random(n) < 0.385).astype(int)
-    smoking_status[rng.random(n) < expit(0.14 * townsend - 2.05)] = 2
+    has_smoked, smokes = rng.random(n) < 0.385, rng.random(n) < expit(0.14 * townsend - 2.05)
     return {
         "male": rng.random(n) < 0.456,
         "age": np.floor(40 + 30.4 * rng.beta(1.25, 0.98, n)),
-        "baseline": rng.triangular(_RECRUITMENT[0], _RECRUITMENT[1] - 400, _RECRUITMENT[1], n)
-        .round()
-        .astype(int),
-        "centre": draw(rng, _CENTRE, n),
+        "baseline": rng.triangular(_FIRST_DAY, _LAST_DAY - 400, _LAST_DAY, n).round().astype(int),
+        "centre": _draw(rng, _CENTRE, n),
         "background": background,
-        "birthplace": np.where(minority & (rng.random(n) < 0.6), 6, draw(rng, _BIRTHPLACE, n)),
+        "birthplace": np.where(minority & (rng.random(n) < 0.6), 6, _draw(rng, _BIRTHPLACE, n)),
         "townsend": townsend,
         "imd": np.minimum(np.exp(rng.normal(2.75 + 0.15 * townsend, 0.55)), 86).round(2),
-        "income": np.where(poor & (rng.random(n) < 0.3), 1, draw(rng, _INCOME, n)),
-        "qualification": draw(rng, _QUALIFICATION, n),
-        "smoking_status": smoking_status,
+        "income": np.where(poor & (rng.random(n) < 0.3), 1, _draw(rng, _INCOME, n)),
+        "qualification": _draw(rng, _QUALIFICATION, n),
+        "smoking_status": np.where(smokes, 2, has_smoked),
         # Occasional, pipe and cigar smokers are not asked for a count.
-        "cigarettes": np.where(
-            (smoking_status == 2) & (rng.random(n) < 0.69), draw(rng, _CIGARETTES, n), np.nan
-        ),
+        "cigarettes": np.where(smokes & (rng.random(n) < 0.69), _draw(rng, _CIGARETTES, n), np.nan),
     }
 
 

@@ -45,9 +45,8 @@ def _hospital(block: Block, history: dict[str, pd.DataFrame], ids: np.ndarray) -
     end = people["baseline"] + np.minimum(people["last_day"], people["death_day"])
     rows = pd.concat([first, again[again["day"] <= end.to_numpy()[again["person"]]]])
 
-    keys, episode = np.unique(
-        rows["person"].to_numpy() << 16 | rows["day"].to_numpy(), return_inverse=True
-    )
+    person_and_day = rows["person"].to_numpy() << 16 | rows["day"].to_numpy()
+    keys, episode = np.unique(person_and_day, return_inverse=True)
     person, day = keys >> 16, keys & 0xFFFF
     index = np.arange(len(keys)) - np.searchsorted(person, person)
     rows = rows.assign(eid=ids[rows["person"]], index=index[episode], level=2 - rows["main"])
@@ -60,17 +59,14 @@ def _hospital(block: Block, history: dict[str, pd.DataFrame], ids: np.ndarray) -
     def sometimes(days: np.ndarray | pd.Series, share: float) -> pa.Array:
         return pc.if_else(rng.random(len(days)) < share, as_dates(days), None)
 
-    def where(some: pd.DataFrame) -> list[pd.Series]:
+    def keys_of(some: pd.DataFrame) -> list[pd.Series]:
         return [some["eid"], some["index"], some["level"]]
 
+    operations = codes(procedures, "opcs4")
     return {
         "hesin": [ids[person], index, sometimes(day, 0.98), as_dates(day + 2), as_dates(day)],
-        "hesin_diag": [*where(diagnoses), codes(diagnoses, "icd9"), codes(diagnoses, "icd10")],
-        "hesin_oper": [
-            *where(procedures),
-            sometimes(procedures["day"], 0.8),
-            codes(procedures, "opcs4"),
-        ],
+        "hesin_diag": [*keys_of(diagnoses), codes(diagnoses, "icd9"), codes(diagnoses, "icd10")],
+        "hesin_oper": [*keys_of(procedures), sometimes(procedures["day"], 0.8), operations],
     }
 
 

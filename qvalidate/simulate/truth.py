@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import select_columns
 from qvalidate.docstrings import with_passages
-from qvalidate.equations import Equation, load_equation
+from qvalidate.equations import load_equation
 from qvalidate.errors import InputError
 from qvalidate.limits import MAX_SIMULATED, check_count
 from qvalidate.simulate.outcomes import invent_follow_up
@@ -17,6 +16,7 @@ from qvalidate.simulate.people import FLAGS, invent_gaps, invent_people
 from qvalidate.ukb.attributes import band, categorical, in_cohort_order, levels
 from qvalidate.ukb.options import DAYS_PER_YEAR, DeriveOptions
 from qvalidate.ukb.tables import load_tables
+from qvalidate.ukb.values import day_number
 
 _BLOCK = 20_000
 _MODELS = {"cvd": "qrisk3", "diabetes": "qdiabetes", "stroke": "qstroke"}
@@ -110,21 +110,13 @@ def _block(rng: np.random.Generator, start: int, n: int, truth: Truth) -> Block:
     risks["cvd"] = np.maximum(risks["cvd"], risks["stroke"])
     risks["diabetes"] = _predict(complete, "diabetes") / factor
 
-    last_day = {
-        country: np.datetime64(day).astype(int)
-        for country, day in DeriveOptions().censoring_dates.items()
-    }
+    last_day = {name: day_number(day) for name, day in DeriveOptions().censoring_dates.items()}
     people["last_day"] = complete["country"].map(last_day).astype(int) - people["baseline"]
     return Block(people.assign(**invent_follow_up(rng, people, risks)), gaps, rng)
 
 
-@cache
-def _equation(outcome: str) -> Equation:
-    return load_equation(_MODELS[outcome])
-
-
 def _predict(complete: pd.DataFrame, outcome: str) -> np.ndarray:
-    equation = _equation(outcome)
+    equation = load_equation(_MODELS[outcome])
     return equation.risk(select_columns(complete, equation.columns), 10)
 
 
@@ -135,11 +127,8 @@ def _baseline(people: pd.DataFrame) -> pd.DataFrame:
         return categorical(name, people[answers].map(tables.groups(field, column)))
 
     status, count = people["smoking_status"], people["cigarettes"]
-    smoking = np.select(
-        [status == 0, status == 1, count < 10, count >= 20],
-        ["never", "former", "light", "heavy"],
-        "moderate",
-    )
+    rules = {"never": status == 0, "former": status == 1, "light": count < 10, "heavy": count >= 20}
+    smoking = np.select(list(rules.values()), list(rules), "moderate")
     return people[["id", "age", "townsend", "bmi", "sbp", "hba1c"]].assign(
         sex=categorical("sex", np.where(people["male"], "male", "female")),
         ethnicity=grouped("ethnicity", "background", 21000, "ethnicity"),

@@ -52,12 +52,8 @@ def _smoking(export: Export, without_count: str) -> pd.Categorical:
         "heavy": current & (count >= 20),
     }
     position = {level: levels("smoking").index(level) for level in rules}
-    chosen = np.select(
-        [*rules.values(), current],
-        [*position.values(), position.get(without_count, np.nan)],
-        np.nan,
-    )
-    return _from_levels("smoking", chosen)
+    choices = [*position.values(), position.get(without_count, np.nan)]
+    return _from_levels("smoking", np.select([*rules.values(), current], choices, np.nan))
 
 
 def _blood_pressure(export: Export) -> tuple[np.ndarray, np.ndarray]:

@@ -57,8 +57,8 @@ def _check_arrays_complete(export: Export, main: list[Source]) -> None:
         used = sum(np.bincount(s.cells[field].slot, minlength=size)[:size] for s in sources)
         busy = np.flatnonzero(np.atleast_1d(used) > max(100, len(export.ids) / 100))
         beside = {int(slot) + step for slot in busy for step in (-1, 1)}
-        # Some releases number the causes of death from 1.
-        if lacking := (beside - slots) & set(range(field in DEATH_FIELDS, size)):
+        first = 1 if field in DEATH_FIELDS else 0  # Some releases number the causes from 1.
+        if lacking := (beside - slots) & set(range(first, size)):
             raise InputError(
                 f"The export lacks array column {min(lacking)} of field "
                 f"{export.tables.describe(field)}, though many people use the one beside it. "
@@ -72,11 +72,8 @@ def _check_same_application(export: Export) -> None:
         if sources := export.records(table):
             person = np.concatenate([source.person for source in sources])
             matched = np.count_nonzero(np.bincount(person + 1)[1:]) / len(export.ids)
-            if (
-                min(len(person), len(export.ids)) > 500
-                and np.mean(person >= 0) < 0.5
-                and matched < least
-            ):
+            enough_to_tell = min(len(person), len(export.ids)) > 500
+            if enough_to_tell and np.mean(person >= 0) < 0.5 and matched < least:
                 raise InputError(
                     f"Few eids in {sources[0].header.path} are those of the participants. "
                     "Export all files from the same application."

@@ -120,8 +120,9 @@ def derive_conditions(
     undated = np.zeros(n, np.int64)
     for name, records in dated.items():
         days_after = records.day - baseline[records.person]
-        sources[name] = _per_person(n, *records.where(days_after <= 0)[::2])
-        undated |= _per_person(n, *records.where(np.isnan(days_after))[::2])
+        by_baseline, no_date = records.where(days_after <= 0), records.where(np.isnan(days_after))
+        sources[name] = _per_person(n, by_baseline.person, by_baseline.concepts)
+        undated |= _per_person(n, no_date.person, no_date.concepts)
 
     held = reduce(np.bitwise_or, sources.values())
     certain, possible = _flags(held), _flags(held | undated)

@@ -11,7 +11,8 @@ from qvalidate.ukb.tables import Tables
 from qvalidate.ukb.values import label_key
 
 # The instances of these fields are death certificates. Those of the others are visits.
-DEATH_FIELDS = (40000, 40001, 40002)
+DEATH_FIELDS = DEATH_DATE, UNDERLYING_CAUSE, CONTRIBUTING_CAUSE = 40000, 40001, 40002
+DEATH_CAUSES = (UNDERLYING_CAUSE, CONTRIBUTING_CAUSE)
 SLOTS_PER_CERTIFICATE = 100
 
 _ID = re.compile(r"(\w+\.|n_)?eid|participant[ _]id")

@@ -13,6 +13,7 @@ from qvalidate.ukb import values
 from qvalidate.ukb.codes import CodeLists, bits, plain_code
 from qvalidate.ukb.export import Export, Items, Source
 from qvalidate.ukb.fields import ANY_POSITION, MAIN_POSITION
+from qvalidate.ukb.headers import DEATH_CAUSES, DEATH_DATE, UNDERLYING_CAUSE
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.tables import first_occurrence_fields
 
@@ -143,19 +144,22 @@ class RecordReader:
     def deaths(self) -> Deaths:
         """The earliest date and all the causes on a person's one or two certificates."""
         export, main_only = self.export, self.options.diagnosis_position == "primary"
-        dated = [
-            (source.person, source.column("date_of_death", source.dates, np.nan))
-            for source in export.records("death")
-        ] or [export.dates(40000)[::2]]
+        dated, caused = [], []
+        for source in export.records("death"):
+            dated.append((source.person, source.column("date_of_death", source.dates, np.nan)))
+        if not dated:
+            dates = export.dates(DEATH_DATE)
+            dated.append((dates.person, dates.value))
         match = partial(self.lists.match, system="icd10")
-        caused = [
-            (person, source.column("cause_icd10", match, 0))
-            for source in export.records("death_cause")
-            for person in [np.where(_rows_to_use(source, main_only), source.person, -1)]
-        ] or [self._codes(field, "icd10")[::2] for field in (40001, 40002)[: 2 - main_only]]
-        _check_well_formed(
-            np.concatenate([codes for _, codes in caused]), "the causes of death", "icd10"
-        )
+        for source in export.records("death_cause"):
+            person = np.where(_rows_to_use(source, main_only), source.person, -1)
+            caused.append((person, source.column("cause_icd10", match, 0)))
+        if not caused:
+            fields = [UNDERLYING_CAUSE] if main_only else DEATH_CAUSES
+            codes = [self._codes(field, "icd10") for field in fields]
+            caused = [(items.person, items.value) for items in codes]
+        every_cause = np.concatenate([concepts for _, concepts in caused])
+        _check_well_formed(every_cause, "the causes of death", "icd10")
 
         # The extra last place takes the rows of people who are left out.
         day = np.full(len(export.ids) + 1, np.inf)

@@ -128,10 +128,8 @@ def _joined(parts: list[tuple]) -> Cells:
         none = np.zeros(0, np.int32)
         return Cells(none, none, none, pa.array([], pa.string()))
     rows, slots, texts = zip(*parts, strict=True)
-    text = pa.concat_arrays(texts)
-    return Cells(
-        np.concatenate(rows), np.concatenate(slots), text.indices.to_numpy(), text.dictionary
-    )
+    row, slot, text = np.concatenate(rows), np.concatenate(slots), pa.concat_arrays(texts)
+    return Cells(row, slot, text.indices.to_numpy(), text.dictionary)
 
 
 def _split_lists(cells: Cells) -> Cells:
@@ -169,6 +167,5 @@ def _without_blanks(cells: Cells) -> Cells:
     filled = values.is_valid().to_numpy(zero_copy_only=False)
     keep = filled[cells.index]
     renumbered = np.cumsum(filled, dtype=np.int32) - 1
-    return Cells(
-        cells.row[keep], cells.slot[keep], renumbered[cells.index[keep]], values.drop_null()
-    )
+    index = renumbered[cells.index[keep]]
+    return Cells(cells.row[keep], cells.slot[keep], index, values.drop_null())

@@ -77,21 +77,16 @@ class Summary:
 
     def __repr__(self) -> str:
         n = self.participants
+        conditions = _shown(self.conditions, "people", n)
+        events, records = _shown(self.events, "eligible", n), _shown(self.records)
+        by_sex = _shown(self.cvd_by_sex, "events", self.cvd_by_sex["eligible"])
         sections = {
             "People": _shown(self.checks),
-            "Conditions at baseline, and the sources that show them": _shown(
-                self.conditions, "people", n
-            ),
+            "Conditions at baseline, and the sources that show them": conditions,
             "Missing values": _shown(self.missing, "people", n),
-            "Outcomes over all follow-up, in people without an exclusion": _shown(
-                self.events, "eligible", n
-            ),
-            "Cardiovascular events within ten years": _shown(
-                self.cvd_by_sex, "events", self.cvd_by_sex["eligible"]
-            ),
-            "Coded records; one without a date makes what it would decide missing": _shown(
-                self.records
-            ),
+            "Outcomes over all follow-up, in people without an exclusion": events,
+            "Cardiovascular events within ten years": by_sex,
+            "Coded records; one without a date makes what it would decide missing": records,
         }
         mean = "hidden" if np.isnan(self.mean_sbp_sd) else f"{self.mean_sbp_sd:.1f}"
         return "\n\n".join(
@@ -125,10 +120,8 @@ def _shown(table: pd.DataFrame, share_of: str | None = None, total: pd.Series | 
         at = list(shown).index(share_of) + 1
         shown.insert(at, "%", percent.map("{:.1f}".format).mask(hidden, ""))
         if "published_percent" in table:
-            published = table["published_percent"]
-            shown.insert(
-                at + 1, "published %", published.map("{:.1f}".format).mask(published.isna(), "")
-            )
+            published = table["published_percent"].map("{:.1f}".format, na_action="ignore")
+            shown.insert(at + 1, "published %", published.fillna(""))
     return shown.rename(columns=lambda name: name.replace("_", " ")).to_string()
 
 

@@ -74,12 +74,8 @@ def read_text_table(
     if not any(map(len, parts)):
         raise InputError(f"{path} has no rows.")
     columns = pa.Table.from_batches(parts).columns
-    table = pd.DataFrame(
-        {
-            name: pc.utf8_trim_whitespace(column).fill_null("").to_pylist()
-            for name, column in zip(wanted, columns, strict=True)
-        }
-    )
+    texts = [pc.utf8_trim_whitespace(column).fill_null("").to_pylist() for column in columns]
+    table = pd.DataFrame(dict(zip(wanted, texts, strict=True)))
     table = table[(table != "").any(axis=1)]
     return table.reindex(columns=[*needed, *more], fill_value="")
 

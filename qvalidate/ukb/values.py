@@ -95,11 +95,8 @@ def date_orders(texts: pa.Array) -> set[str]:
     """The orders of day and month that dates such as 14/05/2008 prove."""
     above_12 = r"(1[3-9]|[23]\d)"
     patterns = {"dmy": rf"^{above_12}[-/.]\d\d?[-/.]\d{{4}}", "mdy": rf"^\d\d?[-/.]{above_12}[-/.]"}
-    return {
-        order
-        for order, pattern in patterns.items()
-        if pc.any(pc.match_substring_regex(texts, pattern)).as_py()
-    }
+    found = {order: pc.match_substring_regex(texts, pattern) for order, pattern in patterns.items()}
+    return {order for order, matches in found.items() if pc.any(matches).as_py()}
 
 
 def dates(texts: pa.Array, labels: Mapping[str, str], order: str | None, stata: bool) -> np.ndarray:

@@ -230,7 +230,7 @@ def test_as_deployed_is_the_validation_of_a_regressions_predictions(validate):
 
 
 def test_as_deployed_gives_a_category_its_likeliest_level():
-    from qvalidate.imputation import best_guesses, impute_typed
+    from qvalidate.imputation import best_guesses, impute_in_turn
 
     random = np.random.default_rng(0)
     level = random.integers(3, size=6000)
@@ -238,7 +238,7 @@ def test_as_deployed_gives_a_category_its_likeliest_level():
     flag = 1.0 * (random.random(6000) < expit(z - 2))
     table = pd.DataFrame({"z": z, "level": pd.Categorical(level), "flag": flag})
     table.loc[4000:, ["level", "flag"]] = np.nan
-    guessed = best_guesses(impute_typed(table))[4000:]
+    guessed = best_guesses(next(impute_in_turn(table)))[4000:]
     assert np.mean(guessed.level.astype(int) == np.digitize(guessed.z, [1, 3])) > 0.96
     assert np.mean(guessed.flag == (guessed.z > 2)) > 0.96
 

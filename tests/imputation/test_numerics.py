@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qvalidate.imputation import chains, impute_typed, rows
+from qvalidate.imputation import chains, impute_in_turn, rows
 from qvalidate.imputation.matching import nearest as nearest_donors
 from qvalidate.imputation.multinomial import Multinomial
 from qvalidate.imputation.precision import EXCLUDED
@@ -75,9 +75,8 @@ def fits(request):
         patch.setattr(chains._State, "partial", record_partial)
         patch.setattr(Multinomial, "draw", record_draw)
         predictors, time, event, attributes = cohort()
-        impute_typed(
-            predictors, time=time, event=event, attributes=attributes, imputations=1, iterations=2
-        )
+        given = {"time": time, "event": event, "attributes": attributes}
+        next(impute_in_turn(predictors, **given, imputations=1, iterations=2))
     return seen
 
 

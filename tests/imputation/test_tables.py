@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import qvalidate as qv
-from qvalidate.imputation import impute_typed
+from qvalidate.imputation import impute_in_turn
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_an_attribute_that_is_also_a_predictor_enters_once():
     random = np.random.default_rng(0)
     groups = pd.DataFrame({"sex": pd.Categorical(random.choice(["male", "female"], 100))})
     x = pd.DataFrame({"x": pd.Series(random.normal(size=100)).mask(random.random(100) < 0.3)})
-    twice, once = (impute_typed(p, attributes=groups) for p in (x.join(groups), x))
+    twice, once = (next(impute_in_turn(p, attributes=groups)) for p in (x.join(groups), x))
     pd.testing.assert_series_equal(twice[0].x, once[0].x)
     assert twice.set_aside.empty
 
