@@ -76,8 +76,7 @@ def _by_metric(
             # The exact counts' notes would tell which cells are empty.
             untested = table["note"].iloc[at].str.startswith("no test").to_numpy()
             kept = untested | np.isnan(exact.cells[0, at])
-            if_empty = metric.among.if_empty if metric.among else ""
-            notes[at] = np.where(kept, notes[at], np.where(np.isnan(pooled.estimate), if_empty, ""))
+            notes[at] = np.where(kept, notes[at], np.where(np.isnan(pooled.estimate), WITHHELD, ""))
             found[1:4, at[untested]] = np.nan
     # A model's metrics say as much of a few non-cases as of a few cases.
     of_model = table["metric"].map(lambda name: METRICS[name].level == "model").to_numpy(bool)
