@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from importlib.util import find_spec
 
 import matplotlib.pyplot as plt
 import pytest
@@ -17,8 +18,9 @@ MODULES = {
     "qv.report": qv.report,
     "qv.report.figures": qv.report.figures,
     "qv.rbridge": rbridge,
-    "qv.ckd": qv.ckd,
 }
+if find_spec("xgboost"):  # Without their extra, the kidney studies cannot even be looked up.
+    MODULES["qv.ckd"] = qv.ckd
 PUBLIC = {
     f"{prefix}.{name}": getattr(module, name)
     for prefix, module in MODULES.items()
@@ -27,12 +29,12 @@ PUBLIC = {
 }
 # Names, or their beginnings, whose help is not written yet.
 TO_COME = (
-    *("qv.validate", "qv.score", "qv.recalibrate", "qv.ckd.", "qv.ukb.deriv", "qv.ukb.Deriv"),
-    *("qv.Result", "qv.load", "qv.report.load", "qv.report.save"),
+    *("qv.validate", "qv.score", "qv.recalibrate", "qv.Result", "qv.report.save", "qv.ckd."),
+    *("qv.ukb.Derivation", "qv.ukb.DeriveOptions", "qv.ukb.derive_with_summary"),
 )
 WRITTEN = [name for name in PUBLIC if not name.startswith(TO_COME)]
 UNTYPED = ("Any", "typing.Any", "Any | None", "typing.Optional[typing.Any]")
-NEEDS = {"qv.rbridge": [pytest.mark.r], "qv.ckd": [pytest.mark.needs("xgboost", "shap")]}
+NEEDS = {"qv.rbridge": [pytest.mark.r]}
 
 
 def sections(documented):
