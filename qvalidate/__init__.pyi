@@ -1,5 +1,6 @@
 from . import ckd as ckd
 from . import report as report
+from . import results as results
 from . import simulate as simulate
 from . import ukb as ukb
 from .cohort import read_table as read_table

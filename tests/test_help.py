@@ -29,7 +29,7 @@ PUBLIC = {
 }
 # Names, or their beginnings, whose help is not written yet.
 TO_COME = (
-    *("qv.validate", "qv.score", "qv.recalibrate", "qv.Result", "qv.report.save", "qv.ckd."),
+    "qv.ckd.",
     *("qv.ukb.Derivation", "qv.ukb.DeriveOptions", "qv.ukb.derive_with_summary"),
 )
 WRITTEN = [name for name in PUBLIC if not name.startswith(TO_COME)]
@@ -58,8 +58,8 @@ def shortcomings(documented):
     for name, parameter in signature.parameters.items():
         if parameter.annotation is parameter.empty or str(parameter.annotation) in UNTYPED:
             yield f"{name} has no type"
-        # The arguments of an R function are the only ones that cannot be listed.
-        if parameter.kind is parameter.VAR_KEYWORD and documented is not rbridge.call:
+        # The arguments of an R function, and the names of tables, cannot be listed.
+        if parameter.kind is parameter.VAR_KEYWORD and documented not in (rbridge.call, qv.Result):
             yield f"**{name} hides options"
     listed = described(found.get("Parameters") or found.get("Attributes", ""))
     if unmatched := set(listed) ^ set(signature.parameters):

@@ -8,6 +8,7 @@ import numpy as np
 import qvalidate as qv
 from qvalidate.report import gaps
 from qvalidate.report.view import CLEAR, UNCERTAIN_SIZE, views
+from qvalidate.results import protect
 from scenarios import standard
 from scenarios.kinds import Rates, validate
 
@@ -29,8 +30,11 @@ def fair(n: int, seed: int, weighted: bool = False) -> dict[str, bool]:
         by=ATTRIBUTES,
         weights="weight" if weighted else None,
     )
-    said = " ".join(point.text for view in views(result) for point in gaps.points(view))
-    return {NAMED: bool(re.search(f"{CLEAR}|{UNCERTAIN_SIZE}|differed by", said))}
+    found = {}
+    for what, shown in ((NAMED, protect(result)), (f"{NAMED} without rounding", result)):
+        said = " ".join(point.text for view in views(shown) for point in gaps.points(view))
+        found[what] = bool(re.search(f"{CLEAR}|{UNCERTAIN_SIZE}|differed by", said))
+    return found
 
 
 def planted(n: int, seed: int) -> dict[str, bool]:
@@ -44,7 +48,7 @@ def planted(n: int, seed: int) -> dict[str, bool]:
         jobs=1,
     )
     found = {}
-    for view in views(result):
+    for view in views(protect(result)):
         [group] = (
             g for g in view.groups("townsend_group") if g.label == qv.simulate.Truth().subgroup
         )

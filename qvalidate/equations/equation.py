@@ -60,6 +60,7 @@ class Equation:
         self.columns = tuple(self._columns.values())
         self.required = tuple(dict.fromkeys([*file.required, *["sex"] * needs_sex]))
         self._rules = file.inputs
+        self.defaulted = tuple(name for name, rule in file.inputs.items() if rule.if_missing)
         self._ranged = {
             name: rule
             for name, rule in file.inputs.items()

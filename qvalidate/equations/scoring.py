@@ -8,6 +8,7 @@ import pandas as pd
 
 from qvalidate.checks import as_list
 from qvalidate.cohort import Column, select_columns
+from qvalidate.cohort.read import TableLike
 from qvalidate.cohort.settings import ReadingOptions
 from qvalidate.equations.equation import Equation
 from qvalidate.equations.load import load_equation
@@ -57,7 +58,7 @@ def notices(equations: Iterable[Equation]) -> str:
 
 @takes(ReadingOptions)
 def score(
-    cohort: Any,
+    cohort: TableLike,
     model: Model | Iterable[Model],
     horizon: float | None = None,
     **options: "Unpack[ReadingKeywords]",

@@ -23,6 +23,7 @@ def save(
     Parameters
     ----------
     result : Result
+        From `validate` or `load`.
     folder, min_count, round_totals, title
         As in `Result.save`.
     sections : sequence of Section

@@ -1,5 +1,6 @@
 """Protect the tables of performance, by working them out again from rounded counts."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,11 @@ import pandas as pd
 from qvalidate.estimators.calibration_line import MIN_EVENTS
 from qvalidate.estimators.estimate import Array
 from qvalidate.estimators.pooling import Pooled
-from qvalidate.metrics.catalogue import METRICS, paired_scale_of, scale_of
+from qvalidate.metrics.catalogue import METRICS, Metric, paired_scale_of, scale_of
 from qvalidate.metrics.measure import CROSS_CELLS
 from qvalidate.metrics.multiplicity import adjust
 from qvalidate.metrics.parity import heterogeneity_table, parity_table
-from qvalidate.metrics.tidy import labelled
+from qvalidate.metrics.tidy import OVERALL, labelled
 from qvalidate.results.recount import Tally, recounted
 from qvalidate.results.rounding import (
     GROUP,
@@ -37,6 +38,10 @@ def _metric(
 def _cells(shares: pd.DataFrame, n: pd.Series) -> Array:
     tp, fp, fn = (numbers(shares[name]) for name in ("tp", "fp", "fn"))
     return np.maximum([tp, fp, fn, 1 - tp - fp - fn], 0) * numbers(n)
+
+
+def _is(table: pd.DataFrame, test: Callable[[Metric], object]) -> Array:
+    return table["metric"].isin([name for name, m in METRICS.items() if test(m)]).to_numpy()
 
 
 def _odds(table: pd.DataFrame) -> Array:
@@ -79,19 +84,16 @@ def _by_metric(
             notes[at] = np.where(kept, notes[at], np.where(np.isnan(pooled.estimate), WITHHELD, ""))
             found[1:4, at[untested]] = np.nan
     # A model's metrics say as much of a few non-cases as of a few cases.
-    of_model = table["metric"].map(lambda name: METRICS[name].level == "model").to_numpy(bool)
-    few = rounding.is_small(table["events"]) | (
-        of_model & rounding.is_small(rounded.cells[1::2].sum(axis=0))
-    )
+    few = _is(table, lambda m: m.level == "model") & rounding.is_small(rounded.cells[1::2].sum(0))
+    few |= rounding.is_small(table["events"])
     found[:, few], notes[few] = np.nan, WITHHELD
     return table.assign(**dict(zip([value, *_ENDS, "df", "size"], found, strict=True)), note=notes)
 
 
 def _least_step(table: pd.DataFrame, rounding: Rounding) -> Array:
     """With few different risks, a finer summary could be solved for the count at each."""
-    summary = table["metric"].map(lambda name: METRICS[name].of_counts is None).to_numpy(bool)
-    step = rounding.limit / np.maximum(rounding(table["events"]), 1)
-    return np.where(summary & rounding.of_models(table, "few_values"), step, 0.0)
+    coarse = _is(table, lambda m: not m.of_counts) & rounding.of_models(table, "few_values")
+    return coarse * rounding.share_of(table["events"])
 
 
 def metrics(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
@@ -106,25 +108,16 @@ def metrics(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     exact = Tally(_cells(shares, table["n"]), _odds(table), numbers(expected["estimate"])[None])
 
     # A recalibrated model's mean risk is the observed risk, and so must be as coarse.
-    coarse = (
-        rounding.of_models(table, "few_values")
-        * rounding.limit
-        / np.maximum(rounding(table["n"]), 1)
+    coarse = to_digits(exact.expected[0], 1) * np.maximum(
+        rounding.of_models(table, "few_values") * rounding.share_of(table["n"]),
+        rounding.of_models(table, "based_on") * rounding.share_of(table["events"]),
     )
-    coarse = np.where(
-        rounding.of_models(table, "based_on"),
-        rounding.limit / np.maximum(rounding(table["events"]), 1),
-        coarse,
-    )
-    coarse *= to_digits(exact.expected[0], 1)
     mean_risk = to_step(exact.expected, supported_step(exact.expected[0], expected["se"], coarse))
     least = np.where(table["metric"] == "expected_risk", coarse, _least_step(table, rounding))
     rounded = replace(exact.rounded(rounding), expected=mean_risk)
     table = table.assign(effective_n=rounding.census(table)["effective_n"])
     protected = _by_metric(table, "estimate", exact, rounded, least, rounding)
-    quoted = rounding.is_quoted(table) & table["metric"].map(
-        lambda name: METRICS[name].quoted
-    ).to_numpy(bool)
+    quoted = rounding.is_quoted(table) & _is(table, lambda m: m.quoted)
     protected.loc[quoted, ["estimate", *_ENDS]] = table.loc[quoted, ["estimate", *_ENDS]]
     return protected.assign(few_events=rounding(table["events"]) < MIN_EVENTS)
 
@@ -213,16 +206,12 @@ def agreement(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
 
 def recalibration(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     """A fine intercept would give the number of events. A borrowed line is the overall one."""
-    least = {"intercept": rounding.limit / np.maximum(rounding(table["events"]), 1), "slope": 0.0}
-    protected = table.copy()
-    for term, step in least.items():
-        for name, values in with_supported_digits(table, term, f"{term}_", step).items():
-            protected[name] = np.where(rounding.is_quoted(table), table[name], values)
-            protected[name] = (
-                protected[name]
-                .mask(table["note"] != "")
-                .fillna(
-                    protected[name].where(table["attribute"] == table["attribute"].iloc[0]).ffill()
-                )
-            )
-    return protected
+    columns = with_supported_digits(
+        table, "intercept", "intercept_", rounding.share_of(table["events"])
+    )
+    columns |= with_supported_digits(table, "slope", "slope_")
+    is_overall = (table["attribute"] == OVERALL).to_numpy()
+    overall_row = np.flatnonzero(is_overall)[is_overall.cumsum() - 1]
+    row = np.where(table["note"] != "", overall_row, np.arange(len(table)))
+    quoted = rounding.is_quoted(table)
+    return table.assign(**{k: np.where(quoted, table[k], v)[row] for k, v in columns.items()})

@@ -94,6 +94,7 @@ def protect(
     Parameters
     ----------
     result : Result
+        From `validate` or `load`.
     min_count, round_totals : optional
         As in `validate`, whose values are the defaults. A limit of 0 keeps everything exact.
 

@@ -8,7 +8,7 @@ import numpy as np
 from qvalidate.estimators.decisions import Confusion
 from qvalidate.estimators.estimate import Array, divide
 from qvalidate.estimators.pooling import Pooled, pool_on_scale
-from qvalidate.estimators.scales import Scale
+from qvalidate.estimators.scales import Scale, Z
 from qvalidate.metrics.catalogue import Metric
 from qvalidate.results.rounding import Rounding, supported_step, to_digits, to_step
 
@@ -110,6 +110,8 @@ def recounted(
     size = rounded.size(metric, scale) * to_digits(
         np.nan_to_num(row["size"] / exact.size(metric, scale), nan=1, posinf=1), 3
     )
+    # A count that rounds to 0 may be half the limit, which the variance at an edge cannot show.
+    size = np.where(scale.at_edge(value) & is_count, size / (1 + rounding.limit / 2 / Z**2), size)
     pooled = pool_on_scale(value[None], variance[None], scale, size[None], most_df=row["df"])
     if not is_count:
         ends = {end: to_step(getattr(pooled, end), step) for end in ("lower", "upper")}

@@ -88,6 +88,10 @@ class Rounding:
     def printed(self, counts: Any) -> Array:
         return np.where(self.is_small(counts), np.nan, self(counts))
 
+    def share_of(self, counts: Any) -> Array:
+        """One step of rounding, as a share of each count."""
+        return self.limit / np.maximum(self(counts), 1)
+
     @property
     def variance(self) -> float:
         """What rounding adds to the variance of a count."""

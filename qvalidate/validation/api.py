@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, Unpack
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import as_frame
-from qvalidate.cohort.read import release_memory
+from qvalidate.cohort.read import TableLike, release_memory
 from qvalidate.errors import InputError
 from qvalidate.estimators.api import outcome_arrays
 from qvalidate.estimators.estimate import Array
@@ -28,7 +28,7 @@ from qvalidate.validation.inputs import Inputs, read_inputs
 from qvalidate.validation.population import Population
 from qvalidate.validation.screen import screen
 from qvalidate.validation.settings import ValidateOptions
-from qvalidate.validation.sources import Source, comparison_notes, load_sources
+from qvalidate.validation.sources import Model, Source, comparison_notes, load_sources
 
 if TYPE_CHECKING:
     from qvalidate.keywords import ValidateKeywords
@@ -141,7 +141,11 @@ def _with_outcome(frame: pd.DataFrame, outcome: Any, options: dict[str, Any]) ->
 @takes(ValidateOptions)
 @one_blas_thread()
 def validate(
-    cohort: Any, model: Any = None, *, outcome: Any = None, **options: "Unpack[ValidateKeywords]"
+    cohort: TableLike,
+    model: Model | Sequence[Model] | Mapping[str, Model] | None = None,
+    *,
+    outcome: np.ndarray | None = None,
+    **options: "Unpack[ValidateKeywords]",
 ) -> Result:
     """Check how well risk models perform in a cohort, overall and in each subgroup.
 

@@ -168,7 +168,9 @@ class Evaluation:
                     longest=self.horizon if time is None else time.max(),
                     cohort_unit=self.population.settings.unit.get(source.time or "", "years"),
                 )
-            risks[source.name] = risk = source.predict(table, self.horizon)
+            risks[source.name] = risk = source.predict(
+                self.population.seen_by(source, table), self.horizon
+            )
             if undefined := np.count_nonzero(np.isnan(risk)):
                 raise InputError(
                     f"{source.name} gives no risk for {undefined:,} eligible people, as a term "

@@ -61,10 +61,20 @@ class Population:
 
     @cached_property
     def _ruled(self) -> pd.DataFrame:
+        """The table after the models' input rules. A gap stays if any model needs it filled."""
         table = self.table
         for source in self.sources:
             table = source.equation.apply_input_rules(table) if source.equation else table
-        return table
+        needed = {name for one in self.sources for name in one.inputs if name not in one.defaulted}
+        defaulted = {name for one in self.sources for name in one.defaulted}
+        return table.assign(**{name: self.table[name] for name in needed & defaulted})
+
+    def seen_by(self, source: Source, completed: pd.DataFrame) -> pd.DataFrame:
+        """A completed table, with the gaps for which this model has a default of its own."""
+        filled = [name for name in source.defaulted if name in self._completed]
+        return (
+            completed.assign(**{name: self.table[name] for name in filled}) if filled else completed
+        )
 
     def completed(self, monte_carlo_error: Callable[[], float]) -> Iterator[pd.DataFrame]:
         """Each completed table in turn, so that only one is held at a time.

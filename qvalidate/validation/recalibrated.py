@@ -1,13 +1,14 @@
 """Apply a result's recalibration to new people."""
 
 import logging
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
 
 from qvalidate.cohort import Column, select_columns
 from qvalidate.cohort.labels import Labels
+from qvalidate.cohort.read import TableLike
 from qvalidate.errors import InputError, Refusal, raise_problems
 from qvalidate.estimators.regression import LINKS
 from qvalidate.metrics.tidy import OVERALL
@@ -70,7 +71,7 @@ def _unseen_problems(unmatched: pd.DataFrame, parts: list[str], groups: pd.Serie
 
 @takes(RecalibrateOptions)
 def recalibrate(
-    cohort: Any, risk: str, result: Result, **options: "Unpack[RecalibrateKeywords]"
+    cohort: TableLike, risk: str, result: Result, **options: "Unpack[RecalibrateKeywords]"
 ) -> pd.Series:
     """Apply the recalibration in `result` to new people.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from os import PathLike
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,15 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.validation.fitted import FittedModel
 from qvalidate.validation.fitted_labels import feature_name
 from qvalidate.validation.settings import DEFAULT_HORIZON, ValidateOptions
+
+
+class Estimator(Protocol):
+    """A fitted lifelines, scikit-survival or scikit-learn model."""
+
+    fit: Callable[..., Any]
+
+
+Model: TypeAlias = str | PathLike[str] | Equation | Estimator
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,10 @@ class Source:
     takes_horizon: bool = True
     fitted: FittedModel | None = None
     benchmark: bool = True
+
+    @property
+    def defaulted(self) -> tuple[str, ...]:
+        return self.equation.defaulted if self.equation else ()
 
     @property
     def inputs(self) -> list[str]:

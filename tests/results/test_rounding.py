@@ -197,3 +197,17 @@ def test_every_column_is_declared_and_what_is_not_is_never_written():
     for name, table in safe.tables.items():
         counts = table[CORE_TABLES[name].counts.split()].astype(float)
         assert (counts.isna() | ((counts > 5) & (counts % 5 == 0))).all(axis=None), name
+
+
+def test_a_rate_that_rounds_to_one_has_an_interval_that_allows_for_it():
+    found = metric(saved(LARGE, cells("small", 21, 31, 2, 89)), "tpr", group="small")
+    assert found.lower == approx(25 / (25 + 1.96**2 + 2.5), abs=1e-3)
+
+
+def test_a_saved_recalibration_is_exact_overall_and_a_borrowed_line_stays_the_overall_one():
+    frame = FRAME.assign(g=FRAME.g.mask(FRAME.index < 150, "few").mask(FRAME.index < 3, "tiny"))
+    exact = validate(frame, recalibrate="slope", recalibrate_by="g")
+    own, shown = (r.recalibration.set_index("group") for r in (exact, protect(exact)))
+    assert list(shown.index) == ["overall", "a", "b", "c", "few"]
+    assert shown.slope["overall"] == shown.slope["few"] == own.slope["overall"]
+    assert shown.slope["a"] == round(own.slope["a"], 2)

@@ -1,5 +1,8 @@
 """The built-in equations on whole cohorts: eligibility, imputation, and what is recorded."""
 
+import json
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,3 +171,15 @@ def test_r_checks_every_group_and_changes_nothing(monkeypatch):
     honest = qv.rbridge.aalen_johansen
     monkeypatch.setattr(qv.rbridge, "aalen_johansen", lambda *given: honest(*given) + 1e-6)
     assert validate(frame, r_check=True).run["r_check"]["status"] == "disagrees"
+
+
+def test_one_model_s_default_for_a_gap_is_not_another_s(cohort, tmp_path):
+    file = json.loads((files("qvalidate.equations") / "data/qrisk3.json").read_text("utf-8"))
+    file["inputs"]["smoking"] = file["inputs"].get("smoking", {}) | {"if_missing": "heavy"}
+    (tmp_path / "own.json").write_text(json.dumps(file | {"name": "own"}))
+    frame = qv.simulate.cohort(2000, missing=False)
+    frame["smoking"] = frame.smoking.mask(frame.index % 3 == 0)
+    both = qv.validate(frame, ["qrisk3", tmp_path / "own.json"], **QUICK)
+    alone = metric(qv.validate(frame, tmp_path / "own.json", **QUICK), "expected_risk").estimate
+    assert metric(both, "expected_risk", model="own").estimate == approx(alone)
+    assert metric(both, "expected_risk", model="qrisk3").estimate < 0.95 * alone
