@@ -16,9 +16,9 @@ from qvalidate.report.view import View, records, title_of
 def question(view: View) -> str:
     """Which of two questions was answered, where predictors were missing."""
     if view.model.get("filled"):
-        return "Gaps were filled as a clinic would, so this is the model's performance in use."
+        return "Missing predictors were filled as a clinic would, so this is performance in use."
     if view.model["imputed"]:
-        return "Gaps were imputed, so this is the model's performance with complete data."
+        return "Missing predictors were imputed, so this is performance with complete data."
     return ""
 
 

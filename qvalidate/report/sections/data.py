@@ -13,7 +13,6 @@ from qvalidate.report.sections.performance import panel
 from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import DASH, PERCENT, WITHHELD, Format
 from qvalidate.report.view import Group, View, records
-from qvalidate.validation.groups import MISSING
 
 Row = dict[str, Any]
 _METHODS = {"pmm": "Mean matching", "constant": "Only value seen"}
@@ -63,12 +62,15 @@ def _characteristic(view: View, row: Row, first: bool) -> Row:
     )
     if row["variable"] in view.settings["assume"]:
         name += " (assumed)"
+    is_incomplete = row["variable"] in [*view.model["imputed"], *view.model.get("filled", [])]
     is_level = row["kind"] == "category"
+    # An attribute's missing values are a level of their own, so "0 missing" would mislead.
+    first = first and (is_incomplete or row["variable"] not in view.settings["by"])
     return {
         HEADING: name if is_level else "",
         "Characteristic": text.level(row["variable"], row["level"]) if is_level else name,
         "Observed": value,
-        "Missing": "" if not first else missing if row["missing"] else "0",
+        "Missing": "" if not first else missing if is_incomplete else "0",
         "After imputation": after,
         "Derivation cohort": _words(row["derivation"]),
     }
@@ -80,9 +82,7 @@ def _baseline(view: View) -> list[Table]:
     position = table.groupby("variable", sort=False).cumcount()
     kept = position < tables.MAX_GROUPS
     given = zip(table[kept].to_dict("records"), position[kept], strict=True)
-    # An attribute's missing values are a level of their own, so "0 missing" would contradict it.
-    has_level = set(table["variable"][(table["level"] == MISSING) & (table["missing"] == 0)])
-    rows = [_characteristic(view, r, not at and r["variable"] not in has_level) for r, at in given]
+    rows = [_characteristic(view, row, not at) for row, at in given]
     unused = [] if view.model["imputed"] else ["After imputation"]
     unused += [] if any(row["Derivation cohort"] for row in rows) else ["Derivation cohort"]
     note = [
