@@ -43,7 +43,7 @@ def score(
         chosen = table.frame.index.isin(typed.index)
         typed = typed.reindex(table.frame.index)
 
-        logger.info("Scoring %s people", f"{len(typed):,}")
+        logger.info("Scoring")
         scores: dict[str, object] = {}
         for equation, years in zip(equations, horizons, strict=True):
             risk = equation.risk(typed, years)

@@ -45,14 +45,6 @@ def run(
             errors.setdefault(job.error, []).append(f"{job.cohort}, {job.analysis}")
     print(f"\nReports: {result.index}" if result.index else "\nNo report was written or replaced.")
     print(f"{result.work} holds individual-level data. Do not share it; delete it when done.")
-    if len(result.close_counts):
-        first = result.close_counts.iloc[0]
-        print(
-            f"\nBefore you release more than one analysis: in {len(result.close_counts):,} places, "
-            "subtracting one report's count from another's gives a small count. One is "
-            f"{first['count']} of {first['model']}, {first['attribute']} = {first['group']}, in "
-            f"{first['analysis']} and {first['versus']} of {first['cohort']}. See docs/batches.md."
-        )
     for error, names in errors.items():
         print(f"\nError in {'; '.join(names)}: {error}", file=sys.stderr)
     if result.failed:

@@ -1,6 +1,7 @@
 """When the whole cohort's exact totals would give a small count away, and so must be rounded."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -52,3 +53,21 @@ def can_stay_exact(rounding: Rounding) -> bool:
         or _pins_a_remainder(groups, rounding)
         or _pins_an_exclusion(rounding.exact["flow"], _totals(groups), rounding)
     )
+
+
+def round_together(results: Sequence[Rounding]) -> list[bool]:
+    """Which of several results, released together, must have their totals rounded."""
+    groups = [one.exact["groups"] for one in results]
+    totals = [_totals(table) for table in groups]
+    rounded = [
+        is_close or not (one.exact_totals and can_stay_exact(one))
+        for one, is_close in zip(results, close_totals(groups, results[0].limit), strict=True)
+    ]
+    # A total that one result rounds must not be exact in another.
+    while any(rounded):
+        hidden = np.concatenate(list(compress(totals, rounded)))
+        sharing = [bool((own[:, None] == hidden).any()) for own in totals]
+        if sharing == rounded:
+            break
+        rounded = sharing
+    return rounded

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qvalidate.metrics.catalogue import METRICS
+from qvalidate.metrics.tidy import OVERALL, labelled
 from qvalidate.report import Figure, Link, Section, Table, gaps, text, write_page
 from qvalidate.report.view import (
     CLEAR,
@@ -19,8 +20,8 @@ from qvalidate.report.view import (
     View,
     views,
 )
+from qvalidate.results import Result
 from qvalidate.results.store import write_csv
-from qvalidate.study.comparison import Results
 from qvalidate.study.job import Job
 from qvalidate.study.plan import MAIN, Study
 from qvalidate.study.subgroups import attribute_folders, caveats, group_folders
@@ -30,14 +31,11 @@ if TYPE_CHECKING:
 
 INDEX = "index.html"
 
+Results = list[tuple[Job, Result]]
 # One model at one horizon, in each job that has it.
 Views = list[tuple[Job, View]]
 
 _MAX_ROWS_DRAWN = 40
-_DIFFERENCES = (
-    "Each report withholds its own small counts, and this page shows only what they show. "
-    "Differences between reports are not guarded: check them before releasing more than one."
-)
 
 
 def _named(job: Job, **cells: object) -> dict[str, object]:
@@ -63,9 +61,7 @@ def _jobs(study: Study, results: Results) -> Section:
         warnings.append(f"{failed} of {len(study.jobs)} jobs failed. Run the study to see why.")
     for cohort in dict.fromkeys(job.cohort for job in study.jobs if job.origin.synthetic):
         warnings.append(f"Synthetic data, of no real person, are in the cohort '{cohort}'.")
-    return Section(
-        "Reports", [_DIFFERENCES], [_table("Analyses of each cohort", rows)], warnings=warnings
-    )
+    return Section("Reports", tables=[_table("Analyses of each cohort", rows)], warnings=warnings)
 
 
 def _forest(jobs: Views, metric: str, ax: "Axes") -> None:
@@ -96,16 +92,12 @@ def _forest(jobs: Views, metric: str, ax: "Axes") -> None:
 
 
 def _overall(job: Job, view: View) -> dict[str, object]:
-    # Exact counts, one above another, would show how few people an analysis adds or drops.
-    counts = {
-        title: text.count(np.round(count, -1 if job.settings.min_count else 0))
-        for title, count in (("People", view.overall.n), ("Events", view.overall.events))
-    }
     risks = {"Predicted (%)": "expected_risk", "Observed (%)": "observed_risk"}
     estimates = {"O/E": "oe_ratio", "Calibration slope": "calibration_slope", "AUC": "auc"}
     return _named(
         job,
-        **counts,
+        People=view.count(view.overall.n),
+        Events=view.count(view.overall.events),
         **{title: view.point(metric) for title, metric in risks.items()},
         **{title: view.cell(metric) for title, metric in estimates.items()},
     )
@@ -142,8 +134,8 @@ def _model(jobs: Views, reports: int) -> Section:
         _table(
             f"Calibration and discrimination of {name}",
             [_overall(*pair) for pair in jobs],
-            "O/E is observed over predicted risk. Brackets hold 95% confidence intervals."
-            + " Counts are to the nearest 10." * any(job.settings.min_count for job, _ in jobs),
+            "O/E is observed over predicted risk. Brackets hold 95% confidence intervals. "
+            "Counts are rounded as in each report.",
         ),
         _table(
             f"Decisions made with {name}",
@@ -183,8 +175,17 @@ def _subgroups(results: Results) -> list[Section]:
     return [Section("Pages for subgroups", subsections=sections)] if sections else []
 
 
-def write_index(folder: Path, study: Study, results: Results, summary: pd.DataFrame) -> None:
-    """`results` are the saved ones, so the page can hold nothing that they withhold."""
+def _summary(results: Results) -> pd.DataFrame:
+    """Every metric of each job's whole cohort."""
+    parts = [
+        labelled(own[own["attribute"] == OVERALL], cohort=job.cohort, analysis=job.analysis)
+        for job, own in ((job, result.metrics) for job, result in results)
+    ]
+    return pd.concat(parts, ignore_index=True).drop(columns=["attribute", "group"])
+
+
+def write_index(folder: Path, study: Study, results: Results) -> pd.DataFrame:
+    """Write the page and the summary, and give the latter. `results` are the protected ones."""
     models: dict[tuple[str, float | None], Views] = defaultdict(list)
     for job, result in results:
         for view in views(result):
@@ -194,5 +195,7 @@ def write_index(folder: Path, study: Study, results: Results, summary: pd.DataFr
     sections = [_jobs(study, results), *by_model, *_subgroups(results)]
     if notes := caveats([result for _, result in results]):
         sections.append(Section("Notes", bullets=notes))
-    write_csv(summary.drop(columns=["n", "events"]), folder / "summary.csv")
+    summary = _summary(results)
+    write_csv(summary, folder / "summary.csv")
     write_page(sections, folder, title=study.title, name=INDEX)
+    return summary

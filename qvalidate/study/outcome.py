@@ -50,15 +50,12 @@ class StudyResult:
         The work folder, which holds individuals' data.
     summary : DataFrame
         Each job's whole-cohort metrics, as they were saved.
-    close_counts : DataFrame
-        Counts that differ so little between two analyses that subtraction gives a small count.
     """
 
     jobs: tuple[JobOutcome, ...]
     index: Path | None
     work: Path
     summary: pd.DataFrame
-    close_counts: pd.DataFrame
 
     @property
     def failed(self) -> tuple[JobOutcome, ...]:

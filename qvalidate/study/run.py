@@ -3,8 +3,8 @@
 import logging
 import shutil
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path
 
 import pandas as pd
 
@@ -12,28 +12,29 @@ from qvalidate.output import StrPath, atomic_folder, check_folder
 from qvalidate.parallel import worker_count
 from qvalidate.results.store import load
 from qvalidate.study.cluster import Cluster
-from qvalidate.study.comparison import close_counts, summarise
 from qvalidate.study.index import INDEX, write_index
 from qvalidate.study.job import Job
 from qvalidate.study.outcome import JobOutcome, StudyResult
 from qvalidate.study.plan import Study, load_study
 from qvalidate.study.processes import ThisMachine
+from qvalidate.study.protection import protections
 from qvalidate.study.steps import SUMMARY
-from qvalidate.study.subgroups import attribute_folders
-from qvalidate.study.tasks import Failure, JobTasks, Task, plan_tasks
+from qvalidate.study.tasks import Failure, Planner, Task
 from qvalidate.study.work import Work
 
 logger = logging.getLogger(__name__)
 
 Outcomes = dict[Task, Failure | None]
+# What a job publishes, by its place in the study's folder.
+Reports = dict[str, Task]
 
 
-def _stages(plans: list[JobTasks], work: Work) -> list[list[Task]]:
+def _stages(goals: Iterable[Task], work: Work) -> list[list[Task]]:
     """The tasks still to do, each once, in rounds that need only what came before."""
     stages: dict[int, list[Task]] = defaultdict(list)
     seen: set[Task] = set()
-    for wanted in (task for plan in plans for task in plan.published):
-        for task in wanted.lineage():
+    for goal in goals:
+        for task in goal.lineage():
             if task in seen or work.has(task.key):
                 break
             seen.add(task)
@@ -59,43 +60,56 @@ def _run_stages(stages: list[list[Task]], runner: ThisMachine | Cluster) -> Outc
     return outcomes
 
 
-def _outcome(job: Job, plan: JobTasks, outcomes: Outcomes, out: Path, work: Work) -> JobOutcome:
-    if failure := next(filter(None, map(outcomes.get, plan.published)), None):
+def _outcome(job: Job, tasks: list[Task], outcomes: Outcomes, study: Study) -> JobOutcome:
+    """`tasks` start with the job's result."""
+    if failure := next(filter(None, map(outcomes.get, tasks)), None):
         return JobOutcome(
             job.cohort, job.analysis, "failed", None, failure.message, failure.bad_input
         )
-    summary = work.folder(plan.cohort.key) / SUMMARY
+    summaries = (Work(study.work).folder(task.key) / SUMMARY for task in tasks[0].lineage())
     return JobOutcome(
         job.cohort,
         job.analysis,
-        "done" if any(task in outcomes for task in plan.published) else "reused",
-        out / job.folder,
-        derivation=summary if summary.is_file() else None,
+        "done" if any(task in outcomes for task in tasks) else "reused",
+        study.out / job.folder,
+        derivation=next((path for path in summaries if path.is_file()), None),
     )
 
 
-def _publish(
-    study: Study, plans: list[JobTasks], jobs: tuple[JobOutcome, ...], work: Work
-) -> StudyResult:
-    finished = [
-        (job, plan)
-        for job, plan, outcome in zip(study.jobs, plans, jobs, strict=True)
-        if outcome.folder
-    ]
-    if not finished:
-        return StudyResult(jobs, None, work.root, pd.DataFrame(), pd.DataFrame())
+def _publish(study: Study, finished: list[tuple[Job, Reports]], work: Work) -> pd.DataFrame:
     logger.info("Writing the index")
-    results = [(job, load(work.folder(plan.report.key))) for job, plan in finished]
-    summary = summarise(results)
+    results = [(job, load(work.folder(reports[job.folder].key))) for job, reports in finished]
     with atomic_folder(study.out) as folder:
-        for job, plan in finished:
-            shutil.copytree(work.folder(plan.report.key), folder / job.folder)
-            for attribute, place in attribute_folders(job).items():
-                shutil.copytree(work.folder(plan.subgroups[attribute].key), folder / place)
-        write_index(folder, study, results, summary)
-    needed = (step for plan in plans for task in plan.published for step in task.lineage())
-    work.keep_only({task.key for task in needed})
-    return StudyResult(jobs, study.out / INDEX, work.root, summary, close_counts(results))
+        for _, reports in finished:
+            for place, task in reports.items():
+                shutil.copytree(work.folder(task.key), folder / place)
+        return write_index(folder, study, results)
+
+
+def _run(study: Study, work: Work, runner: ThisMachine | Cluster, cores: int) -> StudyResult:
+    planner = Planner(study, work, cores)
+    results = {job.folder: planner.result(job) for job in study.jobs}
+    outcomes = _run_stages(_stages(results.values(), work), runner)
+
+    # How a job is protected depends on the others' totals, so reports wait for every result.
+    logger.info("Comparing the jobs' totals")
+    exact = {at: load(work.folder(t.key)) for at, t in results.items() if not outcomes.get(t)}
+    chosen = protections(study, exact)
+    reports = [
+        planner.reports(job, results[job.folder], chosen[job.folder]) if job.folder in exact else {}
+        for job in study.jobs
+    ]
+    outcomes |= _run_stages(_stages((t for own in reports for t in own.values()), work), runner)
+
+    plans = list(zip(study.jobs, reports, strict=True))
+    tasks = {job.folder: [results[job.folder], *own.values()] for job, own in plans}
+    ended = tuple(_outcome(job, tasks[job.folder], outcomes, study) for job in study.jobs)
+    finished = [plan for plan, outcome in zip(plans, ended, strict=True) if outcome.folder]
+    if not finished:
+        return StudyResult(ended, None, work.root, pd.DataFrame())
+    summary = _publish(study, finished, work)
+    work.keep_only({step.key for own in tasks.values() for task in own for step in task.lineage()})
+    return StudyResult(ended, study.out / INDEX, work.root, summary)
 
 
 def run_study(
@@ -130,8 +144,7 @@ def run_study(
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> import qvalidate as qv
+    >>>     >>> import qvalidate as qv
     >>> qv.simulate.write("cohort.csv", 1000)
     >>> _ = Path("study.toml").write_text('''
     ... format_version = 1
@@ -151,13 +164,7 @@ def run_study(
     with closing(runner), work.locked():
         # Under the lock, so that another run is not replacing the folder meanwhile.
         check_folder(checked.out)
-        plans = plan_tasks(checked, work, cores)
-        outcomes = _run_stages(_stages(plans, work), runner)
-        ended = tuple(
-            _outcome(job, plan, outcomes, checked.out, work)
-            for job, plan in zip(checked.jobs, plans, strict=True)
-        )
-        result = _publish(checked, plans, ended, work)
+        result = _run(checked, work, runner, cores)
     if result.failed:
-        logger.error("%d of %d jobs failed", len(result.failed), len(ended))
+        logger.error("%d of %d jobs failed", len(result.failed), len(result.jobs))
     return result

@@ -1,12 +1,12 @@
 """What each kind of step does. Steps pass data to one another only through the work folder."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qvalidate import simulate, ukb
 from qvalidate.cohort import read_table, write_table
-from qvalidate.study.job import Job, Origin
+from qvalidate.results import load, protect, write_tables
+from qvalidate.study.job import Origin
 from qvalidate.validation import validate
 
 EXPORT = "synthetic-export.csv"
@@ -32,14 +32,23 @@ def prepare_cohort(folder: Path, threads: int, origin: Origin, export: Path | No
     (folder / COHORT).chmod(0o600)
 
 
-def write_report(
-    folder: Path, threads: int, job: Job, cohort: Path, source: dict[str, Any], title: str
+def store_result(
+    folder: Path,
+    threads: int,
+    cohort: Path,
+    models: list[str | Path],
+    options: dict[str, Any],
+    source: dict[str, Any],
 ) -> None:
-    frame = read_table(cohort / COHORT)
-    options: dict[str, Any] = dict(job.settings) | {"jobs": threads}
-    result = validate(frame, list(job.models), **options)
+    """Validate, and keep every number exact."""
+    options = options | {"jobs": threads}
+    exact = protect(validate(read_table(cohort / COHORT), models, **options), 0)
     # The record names the user's files, and is the same however the work was shared out.
-    settings = result.run["settings"] | {"jobs": None}
-    replace(result, run=result.run | {"input": source, "settings": settings}).save(
-        folder, title=title
-    )
+    settings = exact.run["settings"] | {"jobs": None}
+    write_tables(exact.tables, exact.run | {"input": source, "settings": settings}, folder)
+
+
+def write_report(
+    folder: Path, threads: int, exact: Path, title: str, min_count: int, round_totals: bool
+) -> None:
+    load(exact).save(folder, min_count=min_count, round_totals=round_totals, title=title)

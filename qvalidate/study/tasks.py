@@ -15,8 +15,9 @@ from qvalidate.study.hints import as_keys
 from qvalidate.study.job import Job, Origin
 from qvalidate.study.keys import digest, key_for, r_in_use
 from qvalidate.study.plan import Study
-from qvalidate.study.subgroups import write_subgroup_reports
+from qvalidate.study.subgroups import attribute_folders, write_subgroup_reports
 from qvalidate.study.work import KINDS, Work
+from qvalidate.validation.settings import ProtectionOptions
 
 logger = logging.getLogger(__name__)
 
@@ -50,17 +51,6 @@ class Failure:
     bad_input: bool = False
 
 
-@dataclass(frozen=True)
-class JobTasks:
-    cohort: Task
-    report: Task
-    subgroups: dict[str, Task]
-
-    @property
-    def published(self) -> list[Task]:
-        return [self.report, *self.subgroups.values()]
-
-
 def execute(task: Task, work: Work, threads: int) -> Failure | None:
     """Do a task, in whichever process. Its files appear whole or not at all."""
     try:
@@ -81,8 +71,9 @@ def execute(task: Task, work: Work, threads: int) -> Failure | None:
     return None
 
 
-class _Builder:
+class Planner:
     def __init__(self, study: Study, work: Work, workers: int) -> None:
+        logger.info("Checking the inputs for changes")
         self.study, self.work = study, work
         files = {file for job in study.jobs for file in [*job.origin.inputs, *job.equation_files]}
         self.hashes = dict(zip(files, thread_map(content_hash, files, workers), strict=True))
@@ -96,8 +87,9 @@ class _Builder:
     def cohort(self, job: Job) -> Task:
         origin, export = job.origin, None
         if n := origin.synthetic:
-            label = f"simulating {n:,} people"
-            export = Task(key_for("export", n), label, steps.simulate_export, (n,))
+            export = Task(
+                key_for("export", n), f"simulating {job.cohort}", steps.simulate_export, (n,)
+            )
         parts = [origin.files, n, list(origin.derive or ()), origin.sheet, origin.encoding]
         return Task(
             key_for("cohort", self.portable(parts)),
@@ -119,32 +111,38 @@ class _Builder:
         name = ", ".join(file["name"] for file in files)
         return {"name": name, "sha256": digest(files), "files": files}
 
-    def tasks(self, job: Job) -> JobTasks:
-        cohort, title = self.cohort(job), f"{self.study.title}: {job.name}"
+    def result(self, job: Job) -> Task:
+        """The job's exact result, which does not depend on how it will be protected."""
+        cohort = self.cohort(job)
+        options = {k: v for k, v in job.settings if k not in ProtectionOptions.declared}
         # repr tells 1 from true and from "1", as a recoding does.
-        settings = repr(job.settings), r_in_use(job.settings)
-        report = Task(
-            key_for("report", cohort.key, self.portable(job.models), settings, title),
+        settings = repr(options), r_in_use(job.settings)
+        return Task(
+            key_for("result", cohort.key, self.portable(job.models), settings),
             f"validating {job.name}",
-            steps.write_report,
-            (job, self.work.folder(cohort.key), self.source(job.origin), title),
+            steps.store_result,
+            (self.work.folder(cohort.key), list(job.models), options, self.source(job.origin)),
             cohort,
             {path: self.hashes[path] for path in job.equation_files},
         )
-        subgroups = {
-            attribute: Task(
+
+    def reports(self, job: Job, result: Task, protection: tuple[int, bool]) -> dict[str, Task]:
+        """What the job publishes, by its place in the study's folder."""
+        title = f"{self.study.title}: {job.name}"
+        report = Task(
+            key_for("report", result.key, title, protection),
+            f"the report of {job.name}",
+            steps.write_report,
+            (self.work.folder(result.key), title, *protection),
+            result,
+        )
+        return {job.folder: report} | {
+            place: Task(
                 key_for("subgroups", report.key, attribute),
                 f"reports by {attribute} for {job.name}",
                 write_subgroup_reports,
                 (self.work.folder(report.key), attribute, title),
                 report,
             )
-            for attribute in job.subgroup_reports
+            for attribute, place in attribute_folders(job).items()
         }
-        return JobTasks(cohort, report, subgroups)
-
-
-def plan_tasks(study: Study, work: Work, workers: int) -> list[JobTasks]:
-    """The tasks of each job, in the jobs' order."""
-    logger.info("Checking the inputs for changes")
-    return list(map(_Builder(study, work, workers).tasks, study.jobs))

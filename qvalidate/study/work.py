@@ -18,7 +18,7 @@ from qvalidate.output import file_hash
 logger = logging.getLogger(__name__)
 
 # The kinds of step, in the order in which they run.
-KINDS = ("export", "cohort", "report", "subgroups")
+KINDS = ("export", "cohort", "result", "report", "subgroups")
 
 _MARKER = ".qvalidate-work"
 _CHECKSUMS = "checksums.json"
