@@ -65,7 +65,8 @@ def _is_among(values: pd.Series, texts: list[str], who: str) -> np.ndarray:
     labels = Labels.of(values, f"{who} has too many different labels.")
     present = [(label or "").casefold() for label in labels.labels]
     wanted = {(label_of(text) or "").casefold() for text in texts}
-    if wanted - {"", *present}:
+    # A study file is checked against the header alone, which holds no values.
+    if len(values) and wanted - {"", *present}:
         raise InputError(f"{who} lacks a value that is asked for. It holds {labels.quote()}.")
     return labels.per_row((label in wanted for label in present), "" in wanted, bool)
 
