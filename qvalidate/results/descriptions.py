@@ -1,5 +1,7 @@
 """Protect the tables that describe people: bins of risk, follow-up, the flow and the baseline."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -17,6 +19,45 @@ from qvalidate.results.rounding import (
 )
 
 MERGED = "bins merged until their events can be printed"
+
+
+def groups(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
+    """In a small group, even two digits of the weights would count its people or the censored."""
+    lost = rounding(table["n"] - table["effective_n"])
+    few_censored = rounding.is_small(table["censored"])
+    return table.assign(
+        effective_n=np.maximum(rounding(table["n"]) - lost, rounding.limit),
+        max_weight=table["max_weight"].mask(few_censored),
+    )
+
+
+def mean_risk_step(table: pd.DataFrame, n: Any, rounding: Rounding) -> Array:
+    """The least step for a mean of `n` predicted risks, where a finer one would give a count.
+
+    A recalibrated model's mean is the observed risk. That of a score with few values moves by up
+    to its highest value for each person.
+    """
+    curves = rounding.exact["decision_curves"]
+    highest = curves[curves["flagged_n"] > 0].groupby("model")["threshold"].max()
+    by_one_person = np.select(
+        [rounding.of_models(table, "based_on"), rounding.of_models(table, "few_values")],
+        [1.0, to_digits(table["model"].map(highest).fillna(0.01), 1)],
+    )
+    return by_one_person * rounding.limit / np.maximum(rounding(n), 1)
+
+
+def _expected(bins: pd.DataFrame, rounding: Rounding) -> Array:
+    """The bins' mean risks, which must say no more than the group's does."""
+    exact, safe = (
+        numbers(rounding.beside(bins, table[table["metric"] == "expected_risk"])["estimate"])
+        for table in (rounding.exact["metrics"], rounding.done["metrics"])
+    )
+    refitted = rounding.of_models(bins, "based_on")
+    expected = np.minimum(numbers(bins["expected"]) * np.where(refitted, safe / exact, 1), 1)
+    least = mean_risk_step(bins, bins["n"], rounding) * ~refitted
+    return np.where(
+        least > 0, to_step(expected, supported_step(expected, 0, least)), to_digits(expected, 3)
+    )
 
 
 def _merged_numbers(table: pd.DataFrame, rounding: Rounding) -> Array:
@@ -53,12 +94,13 @@ def calibration(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     )
     pooled = pool_on_scale(risk[None], variance[None], RISK, people[None])
     notes = table["note"].groupby(np.searchsorted(first, np.arange(len(table)), "right")).max()
-    return table.iloc[first].assign(
+    bins = table.iloc[first].assign(n=n, expected=expected)
+    everyone = numbers(rounding.census(bins)["n"])
+    return bins.assign(
         bin=new[first],
-        n=n,
         events=total(table["events"]),
-        share=share,
-        expected=to_digits(expected, 3),
+        share=np.minimum(rounding(share * everyone) / rounding(everyone), 1),
+        expected=_expected(bins, rounding),
         observed=pooled.estimate,
         **{name: getattr(pooled, name) for name in ("se", "lower", "upper")},
         note=np.where((notes == "") & (np.diff(first, append=len(table)) > 1), MERGED, notes),
@@ -83,12 +125,18 @@ def flow(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     )
 
 
-def _moments(table: pd.DataFrame, sd: str, names: list[str], n: Array) -> dict[str, Array]:
+def _moments(
+    table: pd.DataFrame, sd: str, names: list[str], n: Array, few_values: Any = False
+) -> dict[str, Array]:
     """Summaries of numbers, to the digits that the standard error of their mean supports."""
     step = supported_step(table[names[0]], table[sd] / np.sqrt(np.maximum(n, 1)))
     # Quartiles with no standard deviation beside them take the digits of the median.
     step = np.where(np.isnan(step), supported_step(table[names[-1]], 0), step)
-    return {name: to_step(table[name], step) for name in (*names, sd)}
+    columns = {name: to_step(table[name], step) for name in (*names, sd)}
+    # Where most people share a value, or there are few values, moments count those at a rare one.
+    for name in columns.keys() - {"q1", "median", "q3"}:
+        columns[name] = np.where(few_values | (table["q1"] == table["q3"]), np.nan, columns[name])
+    return columns
 
 
 def _without_few(table: pd.DataFrame, few: Array, names: list[str]) -> pd.DataFrame:
@@ -101,9 +149,9 @@ def baseline(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     known, missing = rounding.split(rounding(everyone), everyone - missing, missing)
     is_share = table["kind"].isin(["flag", "category"]).to_numpy()
     n = np.where(is_share, np.minimum(rounding(table["n"]), known), known)
-    columns = _moments(
-        table, "before_sd", ["before", "after", "after_sd", "q1", "q3", "median"], known
-    )
+    is_score = rounding.of_models(table, "few_values") & (table["variable"] == table["model"])
+    names = ["before", "after", "after_sd", "q1", "q3", "median"]
+    columns = _moments(table, "before_sd", names, known, is_score)
     columns["before"] = np.where(is_share, n / known, columns["before"])
     completed = rounding(table["after"] * everyone) / rounding(everyone)
     columns["after"] = np.where(is_share, completed, columns["after"])

@@ -14,6 +14,7 @@ from qvalidate.metrics.measure import CROSS_CELLS
 from qvalidate.metrics.multiplicity import adjust
 from qvalidate.metrics.parity import heterogeneity_table, parity_table
 from qvalidate.metrics.tidy import OVERALL, labelled
+from qvalidate.results.descriptions import mean_risk_step
 from qvalidate.results.recount import Tally, recounted
 from qvalidate.results.rounding import (
     GROUP,
@@ -27,6 +28,7 @@ from qvalidate.results.rounding import (
 )
 
 _ENDS = ["se", "lower", "upper"]
+_OF_MEAN_RISK = ["oe_ratio", "calibration_intercept"]
 
 
 def _metric(
@@ -107,11 +109,7 @@ def metrics(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     )
     exact = Tally(_cells(shares, table["n"]), _odds(table), numbers(expected["estimate"])[None])
 
-    # A recalibrated model's mean risk is the observed risk, and so must be as coarse.
-    coarse = to_digits(exact.expected[0], 1) * np.maximum(
-        rounding.of_models(table, "few_values") * rounding.share_of(table["n"]),
-        rounding.of_models(table, "based_on") * rounding.share_of(table["events"]),
-    )
+    coarse = mean_risk_step(table, table["n"], rounding)
     mean_risk = to_step(exact.expected, supported_step(exact.expected[0], expected["se"], coarse))
     least = np.where(table["metric"] == "expected_risk", coarse, _least_step(table, rounding))
     rounded = replace(exact.rounded(rounding), expected=mean_risk)
@@ -125,7 +123,13 @@ def metrics(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
 def comparison(table: pd.DataFrame, rounding: Rounding) -> pd.DataFrame:
     cells = numbers(table[CROSS_CELLS]).T * numbers(table["n"])
     exact = Tally(cells, _odds(table), numbers(table[["expected", "versus_expected"]]).T)
-    least = _least_step(table, rounding) * (table["metric"] != "expected_risk").to_numpy()
+    sides = table, table.assign(model=table["versus"])
+    of_mean = np.maximum(*(mean_risk_step(side, table["n"], rounding) for side in sides))
+    least = np.select(
+        [table["metric"] == "expected_risk", table["metric"].isin(_OF_MEAN_RISK)],
+        [of_mean, of_mean * rounding(table["n"]) / np.maximum(rounding(table["events"]), 1)],
+        np.maximum(*(_least_step(side, rounding) for side in sides)),
+    )
     table = _by_metric(table, "difference", exact, exact.rounded(rounding), least, rounding)
     pooled = Pooled(*numbers(table[["difference", *_ENDS, "df", "fmi"]]).T)
     return table.assign(p_value=pooled.p_value())

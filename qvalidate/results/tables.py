@@ -118,6 +118,7 @@ CORE_TABLES = {
         totals="n events",
         counts="competing censored",
         diagnostics="max_weight effective_n",
+        recount=descriptions.groups,
         census="own",
     ),
     "agreement": TableSpec(

@@ -44,12 +44,19 @@ def _pins_an_exclusion(flow: pd.DataFrame, totals: np.ndarray, rounding: Roundin
     return bool(np.isin(greatest[greatest == numbers(flow["remaining"])] - 1, totals[:, 0]).any())
 
 
+def _counts_the_censored(groups: pd.DataFrame, rounding: Rounding) -> bool:
+    """Beside exact people and events, an exact risk can be solved for a few censored people."""
+    censored = numbers(groups[groups["attribute"] == OVERALL].get("censored", []))
+    return bool(((censored > 0) & rounding.is_small(censored)).any())
+
+
 def can_stay_exact(rounding: Rounding) -> bool:
     groups = rounding.exact["groups"]
     return not (
         any(model.get("few_values") for model in rounding.run["models"])
         or rounding.is_small(_totals(groups)).any()
         or close_totals([groups], rounding.limit)[0]
+        or _counts_the_censored(groups, rounding)
         or _pins_a_remainder(groups, rounding)
         or _pins_an_exclusion(rounding.exact["flow"], _totals(groups), rounding)
     )
