@@ -62,6 +62,9 @@ def _by_metric(
     paired = len(exact.expected) > 1
     given = {name: numbers(table[name]) for name in ("se", "size", "effective_n")}
     given["value"] = numbers(table[value])
+    # A smaller standard error of a mean risk would count the few people at a rare value.
+    is_mean = (table["metric"] == "expected_risk").to_numpy()
+    given["se"] = np.maximum(given["se"], is_mean * least_step / 2)
     # Without imputation the degrees of freedom would only tell the number of events.
     given["df"] = np.where(numbers(table["fmi"]) > 0, to_digits(table["df"], 1), np.inf)
     found, notes = np.empty((6, len(table))), table["note"].to_numpy(object).copy()

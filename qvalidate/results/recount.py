@@ -93,8 +93,7 @@ def recounted(
     residual = np.where(np.isnan(exact.value(metric)), 0, row["value"] - exact.value(metric))
     value = rounded.value(metric) + to_step(residual, step)
 
-    # A standard error far below the least step would count the few people who make it.
-    variance = np.maximum(to_digits(row["se"]), (least_step > 0) * step / 2) ** 2
+    variance = to_digits(row["se"]) ** 2
     if metric.of_counts:
         # Censoring, weights and imputation widen the interval by this much. A few people's own
         # weights say little of that, and could show how few they are.
@@ -106,7 +105,7 @@ def recounted(
         variance = widening * sampling + rounding.variance * of_rounding
     is_count = bool(metric.of_counts) and not metric.approximate
     if not is_count:
-        value, variance = to_step(value, step), variance + (variance > 0) * step**2 / 12
+        value, variance = to_step(value, step), variance + (row["se"] > 0) * step**2 / 12
 
     size = rounded.size(metric, scale) * to_digits(
         np.nan_to_num(row["size"] / exact.size(metric, scale), nan=1, posinf=1), 3
