@@ -84,3 +84,113 @@ class DeriveKeywords(TypedDict, total=False):
     fields: str | PathLike[str] | None
     codings: str | PathLike[str] | None
     codelists: str | PathLike[str] | None
+
+class DetectKeywords(TypedDict, total=False):
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+    by: str | Iterable[str] | None
+    band: Mapping[str, Any] | str | Iterable[str] | None
+    reference: Mapping[str, Any] | str | Iterable[str] | None
+    parity_band: float | None
+    min_count: int | None
+    round_totals: bool | None
+    where: str | Iterable[str] | None
+    predictor: str | Iterable[str] | None
+    drop: str | Iterable[str] | None
+    at_baseline: str | Iterable[str] | None
+    threshold: float | Iterable[float] | None
+    seed: int | None
+    jobs: int | None
+    model: (
+        Literal["logistic", "random_forest", "decision_tree", "naive_bayes", "xgboost", "lightgbm"]
+        | Iterable[
+            Literal[
+                "logistic", "random_forest", "decision_tree", "naive_bayes", "xgboost", "lightgbm"
+            ]
+        ]
+        | None
+    )
+    positive: str | float | None
+    smote: bool | None
+    calibration: Literal["platt", "isotonic", "none"] | None
+    ranges: Literal["tawam", "uci"] | None
+    outer_folds: int | None
+    inner_folds: int | None
+    candidates: int | None
+    full: bool | None
+
+class StratifyKeywords(TypedDict, total=False):
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+    by: str | Iterable[str] | None
+    band: Mapping[str, Any] | str | Iterable[str] | None
+    reference: Mapping[str, Any] | str | Iterable[str] | None
+    parity_band: float | None
+    min_count: int | None
+    round_totals: bool | None
+    where: str | Iterable[str] | None
+    predictor: str | Iterable[str] | None
+    drop: str | Iterable[str] | None
+    at_baseline: str | Iterable[str] | None
+    threshold: float | Iterable[float] | None
+    seed: int | None
+    jobs: int | None
+    order: str | float | Iterable[str | float] | None
+    without_defining: bool | None
+    search: (
+        Literal["tpe", "grid", "random", "evolutionary"]
+        | Iterable[Literal["tpe", "grid", "random", "evolutionary"]]
+        | None
+    )
+    baseline: str | Iterable[str] | None
+    trials: int | None
+    repeats: int | None
+    folds: int | None
+    full: bool | None
+
+class ProgressionKeywords(TypedDict, total=False):
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+    by: str | Iterable[str] | None
+    band: Mapping[str, Any] | str | Iterable[str] | None
+    reference: Mapping[str, Any] | str | Iterable[str] | None
+    parity_band: float | None
+    min_count: int | None
+    round_totals: bool | None
+    where: str | Iterable[str] | None
+    predictor: str | Iterable[str] | None
+    drop: str | Iterable[str] | None
+    at_baseline: str | Iterable[str] | None
+    threshold: float | Iterable[float] | None
+    seed: int | None
+    jobs: int | None
+    positive: str | float | None
+    source: str | None
+    strategy: (
+        Literal[
+            "pooled", "per_group", "shared_layers", "group_predictor", "recalibrated", "logistic"
+        ]
+        | None
+    )
+    folds: int | None
+    epochs: int | None
+    oversample: bool | None
+    class_weight: float | None
+
+class PredictKeywords(TypedDict, total=False):
+    map: Mapping[str, Any] | str | Iterable[str] | None
+    recode: Mapping[str, Any] | str | Iterable[str] | None
+    unit: Mapping[str, Any] | str | Iterable[str] | None
+    sheet: str | None
+    encoding: str | None
+    positive: str | float | None
+    lime: bool | None

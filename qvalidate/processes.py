@@ -7,12 +7,13 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from qvalidate.errors import InputError
+from qvalidate.parallel import worker_count
 
 Output = TypeVar("Output")
 log = logging.getLogger(__name__)
@@ -41,10 +42,16 @@ def _start_process() -> ProcessPoolExecutor:
 class Processes:
     """Each process has a pool to itself, since a pool fails all its tasks when one process dies."""
 
-    def __init__(self, cores: int) -> None:
-        self.cores = cores
+    def __init__(self, jobs: int | None) -> None:
+        self.cores = worker_count(jobs)
         self.idle: list[ProcessPoolExecutor] = []
         self.busy: dict[Future, tuple[int, ProcessPoolExecutor]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def as_completed(
         self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], if_killed: object

@@ -4,11 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from qvalidate.ckd.options import DetectOptions, PredictOptions, ProgressionOptions, StratifyOptions
 from qvalidate.cohort.settings import ReadingOptions
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.validation.settings import RecalibrateOptions, ValidateOptions
 
 STUB = Path(__file__).resolve().parents[1] / "qvalidate" / "keywords.pyi"
+KIDNEY = (DetectOptions, StratifyOptions, ProgressionOptions, PredictOptions)
 HEAD = """\
 # The declared options, for editors and type checkers. Written by: python -m tests.keyword_stub
 
@@ -21,7 +23,7 @@ from typing import Any, Literal, TypedDict
 
 def stub_text():
     lines = [HEAD]
-    for options in (ReadingOptions, ValidateOptions, RecalibrateOptions, DeriveOptions):
+    for options in (ReadingOptions, ValidateOptions, RecalibrateOptions, DeriveOptions, *KIDNEY):
         name = options.__name__.replace("Options", "Keywords")
         lines.append(f"class {name}(TypedDict, total=False):")
         lines += [f"    {key}: {one.keyword_type}" for key, one in options.declared.items()]

@@ -29,7 +29,7 @@ PUBLIC = {
 }
 # Names, or their beginnings, whose help is not written yet.
 TO_COME = (
-    "qv.ckd.",
+    
     *("qv.ukb.Derivation", "qv.ukb.DeriveOptions", "qv.ukb.derive_with_summary"),
 )
 WRITTEN = [name for name in PUBLIC if not name.startswith(TO_COME)]

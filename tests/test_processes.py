@@ -1,7 +1,6 @@
 import os
 import signal
 import time
-from contextlib import closing
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -15,7 +14,7 @@ def test_outputs_come_in_the_order_of_the_tasks_and_a_death_is_an_error():
         time.sleep(seconds)
         return seconds
 
-    with closing(Processes(2)) as processes:
+    with Processes(2) as processes:
         assert processes.map(after, [(0.3,), (0,), (0.01,)], "Waits") == [0.3, 0, 0.01]
         with pytest.raises(InputError, match=r"Fits stopped.*lower --jobs"):
             processes.map(lambda: os.kill(os.getpid(), signal.SIGKILL), [(), ()], "Fits")

@@ -32,9 +32,32 @@ def on_scale(labels: pd.Series, scale: dict[str, int]) -> np.ndarray:
 
 
 def egfr_2021(creatinine_mg_dl: ArrayLike, age: ArrayLike, sex: ArrayLike) -> np.ndarray:
-    """Race-free CKD-EPI 2021 eGFR in mL/min/1.73 m2 (Inker et al., N Engl J Med 2021).
+    """Estimate the glomerular filtration rate of adults by the race-free CKD-EPI 2021 equation.
 
-    `sex` holds "female" or "male". A missing input gives a missing result.
+    Parameters
+    ----------
+    creatinine_mg_dl : array-like
+        Serum creatinine in mg/dL. A value over 40 is refused as being in umol/L.
+    age : array-like
+        In years.
+    sex : array-like
+        "female" or "male".
+
+    Returns
+    -------
+    ndarray
+        eGFR in mL/min/1.73 m2, missing where any input is.
+
+    References
+    ----------
+    Inker LA, et al. New creatinine- and cystatin C-based equations to estimate GFR without race.
+    N Engl J Med 2021;385:1737.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> print(ckd.egfr_2021(1.4, 60, "female").round(1))
+    43.1
     """
     check_aligned({"creatinine_mg_dl": creatinine_mg_dl, "age": age, "sex": sex})
     creatinine, years = np.asarray(creatinine_mg_dl, float), np.asarray(age, float)
@@ -80,7 +103,31 @@ def tier_codes(gfr: np.ndarray, albuminuria: np.ndarray) -> np.ndarray:
 
 
 def kdigo_tier(egfr: ArrayLike, uacr_mg_g: ArrayLike) -> pd.Categorical:
-    """The KDIGO risk tier, from low to very high; missing where either input is."""
+    """Look up the KDIGO risk tier.
+
+    Parameters
+    ----------
+    egfr : array-like
+        In mL/min/1.73 m2. A value on a boundary, such as 60, is in the better category.
+    uacr_mg_g : array-like
+        The urine albumin-to-creatinine ratio in mg/g. Both 30 and 300 are in category A2.
+
+    Returns
+    -------
+    Categorical
+        low, moderate, high or very high, in that order; missing where either input is.
+
+    References
+    ----------
+    KDIGO 2012 clinical practice guideline for the evaluation and management of chronic kidney
+    disease. Kidney Int Suppl 2013;3:1.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> list(ckd.kdigo_tier([95, 50], [10, 100]))
+    ['low', 'high']
+    """
     check_aligned({"egfr": egfr, "uacr_mg_g": uacr_mg_g})
     gfr, albuminuria = np.broadcast_arrays(
         np.atleast_1d(gfr_category(egfr)), albuminuria_category(uacr_mg_g)

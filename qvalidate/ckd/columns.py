@@ -1,23 +1,25 @@
 """Type a table's columns with the core's checks, and read the target."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from os import PathLike
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from qvalidate import limits
-from qvalidate.checks import as_list
 from qvalidate.ckd import hints
 from qvalidate.ckd.clinical import RED_CELL_UNIT, RED_CELLS, TIERS
+from qvalidate.ckd.options import TableOptions
 from qvalidate.ckd.spellings import MEASURES, spellings_of
 from qvalidate.cohort import Cohort, Column, as_frame, select_columns
 from qvalidate.cohort.columns import header_key
 from qvalidate.cohort.labels import label_of, spelling_key
+from qvalidate.cohort.read import TableLike, read_table
 from qvalidate.cohort.units import unit_named
 from qvalidate.errors import InputError, Refusal, hint, raise_problems, suggestion
 
-Table = Any
+Table: TypeAlias = TableLike | np.ndarray
 Names = str | Sequence[str] | None
 
 _POSITIVE_AFTER_NEGATIVE = [
@@ -74,8 +76,10 @@ def respelled(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     )
 
 
-def load(table: Table) -> pd.DataFrame:
+def load(table: Table, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
     """A table, an array or a file as a frame with text headers."""
+    if isinstance(table, str | PathLike):
+        table = read_table(table, sheet=sheet, encoding=encoding)
     frame = pd.DataFrame(table) if isinstance(table, np.ndarray | list) else as_frame(table)
     frame = frame.rename(columns=lambda name: str(name).strip())
     if frame.columns.has_duplicates:
@@ -88,8 +92,9 @@ def load(table: Table) -> pd.DataFrame:
     return respelled(frame, [RED_CELLS, RED_CELL_UNIT])
 
 
-def as_stated(frame: pd.DataFrame, **reading: Any) -> tuple[pd.DataFrame, Cohort]:
-    """All the rows, as a `Cohort` with these keywords reads them. A unit joins its header."""
+def as_stated(frame: pd.DataFrame, options: TableOptions) -> tuple[pd.DataFrame, Cohort]:
+    """All the rows, as a `Cohort` reads them under these options. A unit joins its header."""
+    reading = {name: given for name, given in options if name in ("map", "recode", "unit", "where")}
     cohort = Cohort(frame.reset_index(drop=True), **reading)
     frame = respelled(cohort.renamed().set_axis(frame.index), cohort.units)
     for name, stated in cohort.units.items():
@@ -204,7 +209,7 @@ def binary_target(frame: pd.DataFrame, name: str, positive: object = None) -> pd
     return column.array.reorder_categories(order, ordered=True)
 
 
-def ordered_target(frame: pd.DataFrame, name: str, order: Names = None) -> pd.Categorical:
+def ordered_target(frame: pd.DataFrame, name: str, order: Sequence[str] = ()) -> pd.Categorical:
     """The tiers from the lowest to the highest."""
     column = labels(frame, name).cat.remove_unused_categories()
     present = column.cat.categories
@@ -214,7 +219,7 @@ def ordered_target(frame: pd.DataFrame, name: str, order: Names = None) -> pd.Ca
             f"{hints.counted(column)}. For two, use detect."
         )
     if order:
-        return _reordered(column, as_list(order))
+        return _reordered(column, order)
     if column.cat.ordered:
         return column.array
     values = pd.to_numeric(present, errors="coerce")

@@ -3,16 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from qvalidate.ckd.explanations import FEWEST
+
 _MOST_POINTS = 200
 
 
-def roc_steps(y: np.ndarray, risk: np.ndarray, least: int) -> pd.DataFrame:
-    """Exact points of both curves, `least` or more people apart and without their thresholds."""
+def roc_steps(y: np.ndarray, risk: np.ndarray) -> pd.DataFrame:
+    """Exact points of both curves, several people apart and without their thresholds."""
     _, rank, tied = np.unique(-risk, return_inverse=True, return_counts=True)
     flagged, cases = np.append(0, tied.cumsum()), np.append(0, np.bincount(rank, y).cumsum())
-    if min(cases[-1], len(y) - cases[-1]) < least:
+    if min(cases[-1], len(y) - cases[-1]) < FEWEST:
         return pd.DataFrame(columns=["fpr", "tpr", "ppv"], dtype=float)
-    kept, step = [0], max(least, len(y) / _MOST_POINTS)
+    kept, step = [0], max(FEWEST, len(y) / _MOST_POINTS)
     while (at := int(np.searchsorted(flagged, flagged[kept[-1]] + step))) < len(flagged):
         kept.append(at)
     kept[-1] = len(flagged) - 1
@@ -22,7 +24,7 @@ def roc_steps(y: np.ndarray, risk: np.ndarray, least: int) -> pd.DataFrame:
     return pd.DataFrame({"fpr": others / others[-1], "tpr": cases / cases[-1], "ppv": ppv})
 
 
-def roc_table(curves: dict[str, tuple[np.ndarray, np.ndarray]], least: int) -> pd.DataFrame:
+def roc_table(curves: dict[str, tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:
     """The steps for each named pair of outcomes and risks."""
-    steps = {name: roc_steps(y.astype(int), risk, least) for name, (y, risk) in curves.items()}
+    steps = {name: roc_steps(y.astype(int), risk) for name, (y, risk) in curves.items()}
     return pd.concat(steps, names=["model"]).reset_index("model").reset_index(drop=True)

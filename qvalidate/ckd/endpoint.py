@@ -74,11 +74,9 @@ def _years(visits: pd.DataFrame) -> np.ndarray:
 
 
 def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
-    """One row a person: `id`, `baseline_egfr`, `progression` (1, 0 or missing) and `reason`.
+    """Derive five-year progression of kidney disease from repeated measurements.
 
-    `visits` has a row a visit: `id`; `years` or `date`; `egfr`, or creatinine, age and sex; and
-    optionally `kidney_failure`, 1 at dialysis or a transplant. The first eGFR is the baseline.
-    Progression within five years of it is any of:
+    The first eGFR is the baseline. Progression within five years of it is any of:
 
     - kidney failure: that flag, or an eGFR under 15 sustained for 90 days;
     - an eGFR 40% or more below the baseline, sustained for 90 days;
@@ -86,6 +84,26 @@ def progression_endpoint(visits: Table, id: str = "id") -> pd.DataFrame:
       year, the last two of which each lie 5 a year or more below the baseline.
 
     Someone with none of these and no eGFR from 4.5 years on has no known outcome.
+
+    Parameters
+    ----------
+    visits : DataFrame or path
+        A row a visit, with `years` or `date`; `egfr`, or creatinine, age and sex; and optionally
+        `kidney_failure`, 1 at dialysis or a transplant. One day's values count as their mean.
+    id : str
+        The column that identifies people.
+
+    Returns
+    -------
+    DataFrame
+        A row a person: the identifier, `baseline_egfr`, `progression` (1, 0 or missing), `reason`.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> visits = {"id": [1, 1, 1], "years": [0, 2, 2.5], "egfr": [50, 29, 28]}
+    >>> ckd.progression_endpoint(visits)["reason"][0]
+    'sustained fall of 40%'
     """
     try:
         return _endpoint(visits, id)

@@ -10,6 +10,8 @@ _EXPLAINED = 500
 _COMPARED = 30
 _TOP = 5
 _BANDS = 5
+# Even with no protection, a report describes no fewer people than this.
+FEWEST = 5
 
 
 def some_rows(count: int, most: int, seed: int) -> np.ndarray:
@@ -43,24 +45,24 @@ def agreement(shap: np.ndarray, lime: np.ndarray, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["measure", "estimate", "lower", "upper", "n"])
 
 
-def _bands(column: pd.Series, least: int) -> pd.Series:
+def _bands(column: pd.Series) -> pd.Series:
     """Each person's category, or the fifth (or larger part) that their value falls in."""
     if column.dtype == "category" or column.nunique() <= 2:
         return column.astype("category")
-    parts = int(np.clip(column.count() // least, 1, _BANDS))
+    parts = int(np.clip(column.count() // FEWEST, 1, _BANDS))
     # Ranks keep tied values together, and the labels give away nobody's value.
     part = np.ceil(column.rank() / (column.count() + 1) * parts)
     return part.map(lambda at: f"{at:.0f} of {parts}", na_action="ignore").astype("category")
 
 
-def summary(table: pd.DataFrame, shap: pd.DataFrame, least: int) -> pd.DataFrame:
+def summary(table: pd.DataFrame, shap: pd.DataFrame) -> pd.DataFrame:
     """The mean SHAP value in each band of each predictor: a beeswarm without the individuals."""
     parts = []
     for name in shap:
-        bands = _bands(table[name].reset_index(drop=True), least)
+        bands = _bands(table[name].reset_index(drop=True))
         means = shap[name].groupby(bands, observed=True).agg(n="size", mean_shap="mean")
         means["position"] = np.linspace(0, 1, len(means))
-        parts.append(means[means.pop("n") >= least].rename_axis("band").reset_index())
+        parts.append(means[means["n"] >= FEWEST].rename_axis("band").reset_index())
         parts[-1].insert(0, "predictor", name)
     return pd.concat([part.astype({"band": str}) for part in parts], ignore_index=True)
 
@@ -75,8 +77,8 @@ def _average_profile(features: np.ndarray, everyone: np.ndarray) -> np.ndarray:
     return profile
 
 
-def explain_groups(model: KidneyModel, frame: pd.DataFrame, least: int) -> dict[str, pd.DataFrame]:
-    """Tables of SHAP and LIME for the risk, or for the highest tier, each over `least` or more."""
+def explain_groups(model: KidneyModel, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Tables of SHAP and LIME for the risk, or for the highest tier, over groups."""
     table = model.read(frame.iloc[some_rows(len(frame), _EXPLAINED, model.seed)])
     features = model.encode(table)
     explanation = model.explain_features(features, which=-1)
@@ -84,7 +86,7 @@ def explain_groups(model: KidneyModel, frame: pd.DataFrame, least: int) -> dict[
     importance = shap.abs().mean().sort_values(ascending=False, kind="stable")
     lime = model.lime_features(features[:_COMPARED], which=-1)
 
-    size = max(len(table) // _BANDS, least, 2)
+    size = max(len(table) // _BANDS, FEWEST)
     order = np.argsort(explanation.output, kind="stable")
     members = {"highest risk": order[-size:], "lowest risk": order[:size]}
     profiles = np.array([_average_profile(features[rows], features) for rows in members.values()])
@@ -99,11 +101,11 @@ def explain_groups(model: KidneyModel, frame: pd.DataFrame, least: int) -> dict[
         "shap_importance": pd.DataFrame(
             {"predictor": importance.index, "mean_abs_shap": importance.array, "n": len(table)}
         ),
-        "shap_summary": summary(table, shap[importance.index], least),
+        "shap_summary": summary(table, shap[importance.index]),
         "profiles": pd.DataFrame(
             profile_rows, columns=["profile", "predictor", "shap", "lime", "base", "n"]
         ),
         "shap_lime_agreement": agreement(shap[:_COMPARED].to_numpy(), lime.to_numpy(), model.seed),
     }
     # With too few people even an average says too much.
-    return {name: rows if len(table) >= least else rows[:0] for name, rows in tables.items()}
+    return {name: rows if len(table) >= FEWEST else rows[:0] for name, rows in tables.items()}

@@ -1,6 +1,6 @@
 """The labels and keywords that the kidney modules' errors quote."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from inspect import signature
 from typing import ParamSpec, TypeVar
@@ -29,20 +29,15 @@ def recode(values: pd.Series, placeholder: str) -> str:
 
 
 def refuses_unknown_keywords(
-    others: Iterable[str] = (),
-) -> Callable[[Callable[_Arguments, _Returned]], Callable[_Arguments, _Returned]]:
-    """Make a keyword that is neither in the signature nor in `others` an InputError."""
+    function: Callable[_Arguments, _Returned],
+) -> Callable[_Arguments, _Returned]:
+    """Make a keyword that is not in the signature an InputError."""
+    known = list(signature(function).parameters)
 
-    def decorate(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
-        parameters = signature(function).parameters.values()
-        known = [*(p.name for p in parameters if p.kind is not p.VAR_KEYWORD), *others]
+    @wraps(function)
+    def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Returned:
+        unknown = [name for name in keywords if name not in known]
+        raise_problems([f"There is no option '{n}'.{suggestion(n, known)}" for n in unknown])
+        return function(*arguments, **keywords)
 
-        @wraps(function)
-        def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Returned:
-            unknown = [name for name in keywords if name not in known]
-            raise_problems([f"There is no option '{n}'.{suggestion(n, known)}" for n in unknown])
-            return function(*arguments, **keywords)
-
-        return checked
-
-    return decorate
+    return checked

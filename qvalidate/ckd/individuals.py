@@ -4,24 +4,28 @@ import logging
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from qvalidate import limits
-from qvalidate.ckd import figures, hints
+from qvalidate.ckd import figures
 from qvalidate.ckd.columns import Table, as_stated, load, position_of_outcome
 from qvalidate.ckd.explanations import some_rows
 from qvalidate.ckd.model import KidneyModel
+from qvalidate.ckd.options import PredictOptions
 from qvalidate.ckd.sections import person_figures
 from qvalidate.ckd.storage import load_model
 from qvalidate.cohort import write_table
-from qvalidate.cohort.settings import Pairs
 from qvalidate.errors import InputError, Refusal
+from qvalidate.options import takes
 from qvalidate.output import StrPath, atomic_folder
 from qvalidate.report import Figure, Section, write_page
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import PredictKeywords
 
 log = logging.getLogger(__name__)
 
@@ -59,33 +63,57 @@ def _facing_outcome(model: KidneyModel, positive: object) -> KidneyModel:
     return model
 
 
-@hints.refuses_unknown_keywords()
+@takes(PredictOptions)
 def predict(
     model: KidneyModel | StrPath,
     table: Table,
     *,
-    positive: object = None,
-    lime: bool = False,
     plots: StrPath | None = None,
-    map: Pairs = None,
-    recode: Pairs = None,
-    unit: Pairs = None,
+    **keywords: "Unpack[PredictKeywords]",
 ) -> pd.DataFrame:
-    """The table's rows in order, with each person's prediction, a note and an explanation.
+    """Give each patient a fitted model's prediction, with a note and an explanation.
 
-    `risk` is that of the model's outcome, or of the label in `positive`.
-    `shap_base` and the other `shap_` columns add up to `explained_output`, on `explained_scale`.
-    The folder `plots` gets a page with a beeswarm, and each row's waterfall and LIME weights.
+    A patient's prediction does not depend on the other rows. Gaps are imputed, and noted.
+
+    Parameters
+    ----------
+    model : Detector, Stratifier, ProgressionModel or path
+        A fitted model, or the file that `save_model` wrote.
+    table : DataFrame, array or path
+        One row a patient, with the columns that the model was fitted to.
+    plots : path, optional
+        A folder for a page with a beeswarm, and each row's waterfall and LIME weights.
+
+    Returns
+    -------
+    DataFrame
+        The table's rows in order, with `risk` (or `predicted_tier` and each tier's probability)
+        and `prediction_note`. The `shap_` columns add up to `explained_output`, which is on
+        `explained_scale`.
+
+    Raises
+    ------
+    InputError
+        If a column is absent or seems to be in another unit, or has a label that is new.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.detection(200)
+    >>> model = ckd.Detector("logistic", folds=2).fit(people[["age", "egfr"]], people["ckd"])
+    >>> ckd.predict(model, {"age": [60], "egfr": [None]})["prediction_note"][0]
+    'imputed: egfr'
     """
+    options = PredictOptions(**keywords)
     model = model if isinstance(model, KidneyModel) else load_model(model)
-    model = _facing_outcome(model, positive)
-    frame = load(table)
+    model = _facing_outcome(model, options.positive)
+    frame = load(table, options.sheet, options.encoding)
     if plots and len(frame) > limits.MAX_CKD_PLOTS:
         raise InputError(
             f"Plots are drawn for {limits.MAX_CKD_PLOTS} people at most; the table has "
             f"{len(frame):,}. Give a file with only those of interest."
         )
-    patients, _ = as_stated(frame, map=map, recode=recode, unit=unit)
+    patients, _ = as_stated(frame, options)
     features = model.features(patients)
     notes = _notes(model, patients)
     probabilities = model.probabilities(features)
@@ -96,12 +124,12 @@ def predict(
             f"probability_{c}": p
             for c, p in zip(model.ranked_classes_, probabilities.T, strict=True)
         }
-    log.info("Explaining %s people", f"{len(frame):,}")
+    log.info("Explaining the predictions")
     explanation = model.explain_features(features)
     added |= {"prediction_note": notes, "explained_scale": explanation.scale}
     added |= {"explained_output": explanation.output, "shap_base": explanation.base}
     added |= {f"shap_{name}": values.to_numpy() for name, values in explanation.values.items()}
-    if lime:
+    if options.lime:
         added |= {f"lime_{n}": w.to_numpy() for n, w in model.lime_features(features).items()}
     if taken := [name for name in added if name in frame]:
         raise InputError(f"The table already has a column '{taken[0]}'. Rename or remove it first.")

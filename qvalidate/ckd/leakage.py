@@ -87,13 +87,17 @@ def screen(predictors: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
     return table.sort_values(["flagged", "auc"], ascending=False, ignore_index=True)
 
 
-def warnings(screening: pd.DataFrame) -> list[str]:
-    """A sentence for each finding of `screen`."""
+def notes(left_out: pd.DataFrame, screening: pd.DataFrame) -> list[str]:
+    """A sentence on the columns taken for follow-up, and one for each finding of `screen`."""
+    later = ", ".join(left_out.loc[left_out["reason"] == FOLLOW_UP, "column"])
     return [
-        f"Which values are missing nearly gives the outcome away (AUC {auc:.2f}). It may tell how "
-        "people were sampled, so expect worse results elsewhere."
+        f"Left out as dates, follow-up times or outcomes: {later}. To use one that is known at "
+        "baseline, give --at-baseline COL"
+    ] * bool(later) + [
+        "Which values are missing nearly gives the outcome away. It may tell how people were "
+        "sampled, so expect worse results elsewhere."
         if name == MISSINGNESS
-        else f"Column '{name}' alone nearly gives the outcome away (AUC {auc:.2f}). If it defines "
-        f"or follows the outcome, leave it out with {hint('drop', name)}"
-        for name, auc in screening.loc[screening["flagged"], ["column", "auc"]].to_numpy()
+        else f"Column '{name}' alone nearly gives the outcome away. If it defines or follows the "
+        f"outcome, leave it out with {hint('drop', name)}"
+        for name in screening.loc[screening["flagged"], "column"]
     ]

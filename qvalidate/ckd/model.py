@@ -6,21 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from qvalidate import limits
 from qvalidate.checks import as_list
 from qvalidate.ckd import leakage
 from qvalidate.ckd.classes import rank_classes
-from qvalidate.ckd.columns import (
-    Names,
-    Table,
-    load,
-    respelled,
-    select,
-    typed_predictors,
-)
+from qvalidate.ckd.columns import Names, Table, load, respelled, select, typed_predictors
 from qvalidate.ckd.measures import in_unit_of, measure_name
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.shapley import permutation_shap
@@ -62,13 +55,13 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
 
     seed: int
     at_baseline: Names
-    positive: object = None
+    positive: str | float | None = None
     preparation_: Preparation
     classes_: np.ndarray
     ranked_classes_: np.ndarray
     knows_outcome_: bool
 
-    def fit(self, X: Table, y: Any) -> Self:
+    def fit(self, X: Table, y: ArrayLike) -> Self:
         """Fit to the columns of `X`, less those in `left_out_`: identifiers and follow-up.
 
         Parameters
@@ -92,7 +85,7 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
             )
         return self
 
-    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of people whose likeliest class is their own."""
         _check_rows(X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
@@ -130,17 +123,17 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
 
     def features(self, X: Table) -> np.ndarray:
         """The prepared matrix that the model sees."""
-        return self.encode(self.typed(X))
+        return self.encode(self.read_strictly(X))
 
     def held_out_features(self, X: Table) -> np.ndarray:
         """`features` of other rows of the training table, where a rare label is no mistake."""
         return self.encode(self.read(X))
 
     def encode(self, table: pd.DataFrame) -> np.ndarray:
-        """The prepared matrix of a table from `read` or `typed`."""
+        """The prepared matrix of a table from `read` or `read_strictly`."""
         return self.preparation_.transform_held_out(table)
 
-    def typed(self, X: Table) -> pd.DataFrame:
+    def read_strictly(self, X: Table) -> pd.DataFrame:
         """As `read`, but a label or code that the model never saw is refused."""
         table = self.read(X)
         raise_problems(self._unseen_problems(table))
@@ -226,7 +219,6 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
 
     def _begin_fit(self, frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, np.ndarray]:
         """Type the predictors, less identifiers and follow-up columns, and rank the classes."""
-        limits.check_count("seed", self.seed, 0, limits.MAX_CKD_SEED)
         ranked, codes, self.knows_outcome_ = rank_classes(y, len(frame), self.positive)
         self.ranked_classes_, self.classes_ = ranked, np.sort(ranked)
         self.feature_names_in_ = frame.columns.to_numpy(object)

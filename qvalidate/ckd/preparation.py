@@ -49,11 +49,25 @@ class Preparation(TransformerMixin, BaseEstimator):
     Text is one-hot encoded, except ACR bands and dipstick grades, which keep their order. A label
     that `fit` never saw is refused. Red cells per microlitre become cells per field.
 
-    imputer: "chained" for chained equations, or "neighbours" for the most frequent category and
-        the mean of the five nearest neighbours. Only "neighbours" keeps the training rows.
-    log: columns to take the log of, with 0 read as 0.01.
-    bins: columns that also get a k-means bin, cut midway between centres.
-    source: a column that is no predictor, within whose levels numbers are z-scored.
+    Parameters
+    ----------
+    imputer : {"chained", "neighbours"}
+        Chained equations; or the most frequent category and the mean of the five nearest
+        neighbours. Only "neighbours" keeps the training rows.
+    log : list of str
+        Columns to take the log of, with 0 read as 0.01.
+    bins : list of str
+        Columns that also get a k-means bin, cut midway between centres.
+    source : str, optional
+        A column that is no predictor, within whose levels numbers are z-scored.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from qvalidate import ckd
+    >>> table = pd.DataFrame({"age": [40, 60], "ACR": ["<30", "30-300"]})
+    >>> ckd.Preparation().fit_transform(table).tolist()
+    [[-1.0, 0.0], [1.0, 1.0]]
     """
 
     def __init__(

@@ -2,18 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.checks import as_list
 from qvalidate.ckd import leakage
 from qvalidate.ckd.clinical import RED_CELL_UNIT
-from qvalidate.ckd.columns import Names, require_columns, typed_predictors
+from qvalidate.ckd.columns import (
+    Table,
+    as_stated,
+    load,
+    require_columns,
+    respelled,
+    typed_predictors,
+)
+from qvalidate.ckd.options import StudyOptions
 from qvalidate.cohort.finder import with_named_index
 from qvalidate.cohort.screening.people import check_copies, check_people, identifier_of
-from qvalidate.errors import InputError, Refusal, hint
+from qvalidate.errors import InputError, Refusal, hint, raise_problems
 
 
 @dataclass(frozen=True)
@@ -27,16 +33,6 @@ class Sample:
     classes: list[str]
     excluded: dict[str, int]
     left_out: pd.DataFrame
-
-    def notes(self) -> list[str]:
-        """A sentence on the columns that were taken for follow-up, if any."""
-        names = self.left_out.loc[self.left_out["reason"] == leakage.FOLLOW_UP, "column"]
-        if names.empty:
-            return []
-        return [
-            f"Left out as dates, follow-up times or outcomes: {', '.join(names)}. To use one that "
-            "is known at baseline, give --at-baseline COL"
-        ]
 
 
 def require_each_class(y: np.ndarray, classes: int, needed: int, reason: str) -> None:
@@ -61,34 +57,45 @@ def _duplicates(frame: pd.DataFrame) -> np.ndarray:
     return repeats & (alike_by_chance < 1)
 
 
+def read_people(
+    table: Table, options: StudyOptions, **roles: str | None
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows that meet `where`, and how many each condition left out in its turn.
+
+    The columns that the user named, in `roles` or the options, are spelt as the user spelt them.
+    """
+    raise_problems([f"Name a column with --{role}." for role, name in roles.items() if not name])
+    frame, cohort = as_stated(load(table, options.sheet, options.encoding), options)
+    named = [*map(str, roles.values()), *options.predictor, *options.drop, *options.at_baseline]
+    kept, excluded = np.ones(len(frame), bool), {}
+    for condition, meets in cohort.conditions.items():
+        excluded[f"Not meeting {condition}"] = int((kept & ~meets).sum())
+        kept &= meets
+    return respelled(frame, named)[kept], excluded
+
+
 def draw_sample(
     frame: pd.DataFrame,
     target: str,
     outcome: pd.Categorical,
-    predictor: Names = None,
-    drop: Names = None,
+    options: StudyOptions,
+    excluded: Mapping[str, int],
     roles: Sequence[str] = (),
-    at_baseline: Names = None,
-    excluded: Mapping[str, int] | None = None,
-    mapped: Mapping[str, Any] | None = None,
 ) -> Sample:
-    """`predictor` limits the predictors, `drop` removes some, and `roles` have another use.
-
-    `at_baseline` confirms columns that look like follow-up or identifiers. `excluded` counts the
-    rows already left out, and `mapped` holds what the user said with `--map id=`.
-    """
-    chosen, dropped = as_list(predictor), as_list(drop)
-    require_columns(frame, [*chosen, *dropped, *roles, *as_list(at_baseline)])
+    """`excluded` counts the rows already left out, and the columns in `roles` are no predictors."""
+    chosen, dropped = options.predictor, options.drop
+    require_columns(frame, [*chosen, *dropped, *roles, *options.at_baseline])
     if target in chosen:
         raise InputError(f"Column '{target}' is the target, so it cannot be a predictor.")
-    mapped = mapped or {}
+    # Reading has given a mapped identifier the name id.
+    mapped = {"id": "id" if options.map["id"] else ""} if "id" in options.map else {}
     repeats = _duplicates(frame) if mapped.get("id", True) else np.zeros(len(frame), bool)
     unknown = (outcome.codes < 0) & ~repeats
     keep = ~(repeats | unknown)
     frame = frame[keep]
     check_people(with_named_index(frame), mapped)
 
-    reasons, leaks = {}, leakage.leaks(frame, as_list(at_baseline))
+    reasons, leaks = {}, leakage.leaks(frame, options.at_baseline)
     for name in frame.columns.drop([target, *roles]):
         if name in dropped or (chosen and name not in chosen):
             reasons[name] = "not chosen"
@@ -111,6 +118,6 @@ def draw_sample(
         target=target,
         y=outcome.codes[keep].astype(int),
         classes=list(outcome.categories),
-        excluded={**(excluded or {}), **counts},
+        excluded={**excluded, **counts},
         left_out=pd.DataFrame(reasons.items(), columns=["column", "reason"]),
     )

@@ -37,7 +37,22 @@ _TRUSTED = [
 
 
 def save_model(model: KidneyModel, path: StrPath) -> None:
-    """Write a fitted model. It may hold patients' rows, so keep it as safe as the data."""
+    """Write a fitted model. It may hold patients' rows, so keep it as safe as the data.
+
+    Parameters
+    ----------
+    model : Detector, Stratifier or ProgressionModel
+        A fitted model, such as a study's `model`.
+    path : path
+        The file, a skops archive. It appears whole or not at all.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.detection(200)
+    >>> model = ckd.Detector("logistic", folds=2).fit(people[["age", "egfr"]], people["ckd"])
+    >>> ckd.save_model(model, "model.skops")
+    """
     import skops.io
 
     check_is_fitted(model)
@@ -75,7 +90,32 @@ def _checked_format(path: Path) -> int:
 
 
 def load_model(path: StrPath) -> KidneyModel:
-    """Read a model that `save_model` wrote. A file that names any other type is refused."""
+    """Read a model that `save_model` wrote. A file that names any other type is refused.
+
+    Parameters
+    ----------
+    path : path
+        A file from this release of qvalidate or any earlier one.
+
+    Returns
+    -------
+    Detector, Stratifier or ProgressionModel
+        The fitted model.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or was fitted with another release of scikit-learn.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.detection(200)
+    >>> model = ckd.Detector("logistic", folds=2).fit(people[["age", "egfr"]], people["ckd"])
+    >>> ckd.save_model(model, "model.skops")
+    >>> ckd.load_model("model.skops").model
+    'logistic'
+    """
     path = expanded(path)
     format_version = _checked_format(path)
     import skops.io

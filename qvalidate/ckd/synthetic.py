@@ -30,7 +30,26 @@ def _outcome(log_odds: np.ndarray, rate: float, rng: np.random.Generator) -> np.
 
 
 def detection(n: int = 500, seed: int = 1) -> pd.DataFrame:
-    """People at cardiovascular risk, 12% of whom develop `ckd`."""
+    """People at cardiovascular risk, 12% of whom develop `ckd`.
+
+    Parameters
+    ----------
+    n : int
+        The number of people.
+    seed : int
+        The same seed gives the same table.
+
+    Returns
+    -------
+    DataFrame
+        One row a synthetic person, with a few gaps.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> ckd.synthetic.detection(100).shape
+    (100, 11)
+    """
     rng = _generator(n, seed)
     age = rng.normal(54, 13, n).clip(23, 89)
     diabetes = rng.binomial(1, expit((age - 58) / 20))
@@ -61,6 +80,24 @@ def tiers(n: int = 1150, seed: int = 1) -> pd.DataFrame:
     """Clinic patients in the Shanghai study's columns.
 
     `rate` is the KDIGO tier, with 6% of people moved one tier up or down before the ends are cut.
+
+    Parameters
+    ----------
+    n : int
+        The number of people.
+    seed : int
+        The same seed gives the same table.
+
+    Returns
+    -------
+    DataFrame
+        One row a synthetic person, with a few gaps.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> ckd.synthetic.tiers(100).shape
+    (100, 21)
     """
     rng = _generator(n, seed)
     severity = rng.normal(size=n)
@@ -142,7 +179,26 @@ def _progression_group(
 
 
 def progression(n: int = 7500, seed: int = 1) -> pd.DataFrame:
-    """People with CKD, with the margins of the progression study; 16% have the biomarkers."""
+    """People with CKD, with the margins of the progression study; 16% have the biomarkers.
+
+    Parameters
+    ----------
+    n : int
+        The number of people.
+    seed : int
+        The same seed gives the same table.
+
+    Returns
+    -------
+    DataFrame
+        One row a synthetic person, with a few gaps.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> ckd.synthetic.progression(100).shape
+    (100, 22)
+    """
     rng = _generator(n, seed)
     white = round(0.6 * n)
     groups = [

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from typer.core import TyperCommand
 
-from qvalidate.cohort.settings import ReadingOptions
 from qvalidate.options import Function, Options, sign
 
 _METAVARS = {str: "COL", int: "N", float: "X", Path: "FILE", date: "DATE", dict: "NAME=VALUE"}
@@ -65,9 +64,3 @@ MODELS = option(
 )
 Cohort = Annotated[Path, typer.Argument(help="The cohort table, with one row a person.")]
 OutTable = Annotated[Path, option("FILE", "A .csv, .tsv (or .gz) or .parquet file.")]
-Map: Any = declared(ReadingOptions, "map")
-Recode: Any = declared(ReadingOptions, "recode")
-Where: Any = declared(ReadingOptions, "where")
-Unit: Any = declared(ReadingOptions, "unit")
-Sheet: Any = declared(ReadingOptions, "sheet")
-Encoding: Any = declared(ReadingOptions, "encoding")

@@ -191,7 +191,7 @@ def test_a_model_is_found_in_the_home_folder(network, tmp_path, monkeypatch):
 def test_a_misspelt_keyword_is_an_input_error(name):
     wrong, right = ("recod", "recode") if name.islower() else ("sed", "seed")
     with pytest.raises(InputError, match=f"no option '{wrong}'. Did you mean '{right}'"):
-        getattr(ckd, name)(**{wrong: 1})
+        getattr(ckd, name)(*[None, None] * (name == "predict"), **{wrong: 1})
 
 
 def test_a_hint_works_when_pasted(command, network, people, tmp_path):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from qvalidate import InputError, ckd
+from qvalidate.ckd.options import StudyOptions
 
 pytestmark = pytest.mark.needs("sklearn", "xgboost", "shap", "skops")
 
@@ -74,7 +75,7 @@ def sample_of(table, **options):
     from qvalidate.ckd.columns import binary_target
     from qvalidate.ckd.sample import draw_sample
 
-    return draw_sample(table, "ckd", binary_target(table, "ckd"), **options)
+    return draw_sample(table, "ckd", binary_target(table, "ckd"), StudyOptions(**options), {})
 
 
 def test_every_row_and_column_is_accounted_for(detection):
@@ -138,5 +139,7 @@ def test_leaks_are_flagged_and_honest_columns_are_not(detection):
 def test_published_files(file, target, people, cases, predictors, shared):
     from qvalidate.ckd.columns import as_stated, load
 
-    sample = sample_of(as_stated(load(shared / "data" / file), map={"ckd": target})[0])
+    sample = sample_of(
+        as_stated(load(shared / "data" / file), StudyOptions(map={"ckd": target}))[0]
+    )
     assert (sample.predictors.shape, sample.y.sum()) == ((people, predictors), cases)

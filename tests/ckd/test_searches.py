@@ -138,7 +138,7 @@ def test_curve_points_are_exact_and_people_apart():
     rng = np.random.default_rng(1)
     y = rng.binomial(1, 0.3, 203)
     risk = (y + rng.normal(size=203)).round(1)
-    steps = roc_steps(y, risk, 5)
+    steps = roc_steps(y, risk)
     exact = set(zip(*roc_curve(y, risk, drop_intermediate=False)[:2], strict=True))
     assert set(zip(steps["fpr"], steps["tpr"], strict=True)) <= exact
     flagged = (steps["tpr"] * y.sum() + steps["fpr"] * (1 - y).sum()).round()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from qvalidate import ckd
+from qvalidate.ckd.options import StudyOptions
 
 pytestmark = pytest.mark.needs(
     "sklearn", "xgboost", "lightgbm", "catboost", "imblearn", "optuna", "shap", "lime", "skops"
@@ -98,7 +99,7 @@ def test_a_persons_outcome_cannot_reach_their_own_risk(detection):
     from qvalidate.ckd.sample import draw_sample
 
     def risks(table):
-        sample = draw_sample(table, "ckd", binary_target(table, "ckd"))
+        sample = draw_sample(table, "ckd", binary_target(table, "ckd"), StudyOptions(), {})
         detectors = {"model": ckd.Detector("logistic", smote=True, folds=2)}
         return _outer_fold(detectors, sample, np.arange(200), np.arange(200, 240))[0]
 
@@ -196,11 +197,11 @@ def test_progression_gives_chance_on_shuffled_labels(progression):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["detect", "--model", "xgbost"], "Did you mean 'xgboost'"),
+        (["detect", "--model", "xgbost"], "'xgboost' or 'lightgbm'; got 'xgbost'"),
         (["detect", "--target", "cdk"], "no column 'cdk'"),
         (["detect", "--by", "region"], "region"),
         (["detect", "--threshold", "30"], "threshold"),
-        (["detect", "--target", "ckd", "--outer-folds", "99"], "outer folds"),
+        (["detect", "--target", "ckd", "--outer-folds", "99"], "outer_folds"),
         (["detect", "--save-model", "out/model"], "must be apart"),
         (["stratify", "--individuals", "."], "must be apart"),
         (["stratify", "--target", "gender"], "use detect"),

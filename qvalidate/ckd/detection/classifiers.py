@@ -65,7 +65,6 @@ GRIDS: dict[str, dict[str, Grid]] = {
         "lightgbm": _HELD_BACK | {"num_leaves": [3, 15], "min_child_samples": [50, 200]},
     },
 }
-MODELS = tuple(GRIDS["tawam"])
 
 
 def candidates(grid: Grid, limit: int | None, seed: int) -> list[Settings]:

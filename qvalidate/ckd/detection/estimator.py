@@ -8,47 +8,72 @@ from scipy.special import expit
 from sklearn.isotonic import IsotonicRegression
 from threadpoolctl import threadpool_limits
 
-from qvalidate import limits
 from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, check_choice, require_columns
+from qvalidate.ckd.columns import Names, require_columns
 from qvalidate.ckd.detection import classifiers
 from qvalidate.ckd.detection.recalibration import platt
 from qvalidate.ckd.detection.search import oversample, search, with_smote
 from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel
+from qvalidate.ckd.options import Calibration, Classifier, DetectOptions, Ranges
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
 from qvalidate.ckd.shapley import tree_shap
 from qvalidate.errors import InputError
 
-CALIBRATIONS = ("platt", "isotonic", "none")
-
 
 class Detector(KidneyModel):
     """Impute, encode, optionally oversample, tune for AUC by cross-validation and recalibrate.
 
-    model: logistic, random_forest, decision_tree, naive_bayes, xgboost or lightgbm.
-    calibration: platt, isotonic or none; fitted to the search's held-out predictions.
-    ranges: the settings to search, tawam or the more cautious uci.
-    candidates: how many settings to fit, each at every tree count; None for the whole grid.
-    positive: the label of the outcome, if it is not one such as 1, yes or ckd.
-    at_baseline: columns to keep as predictors, though they look like follow-up or identifiers.
+    A scikit-learn classifier of a binary outcome, which takes a raw table with text and gaps.
 
-    After `fit`, `best_params_` and `best_score_` hold the chosen settings and their mean AUC.
+    Parameters
+    ----------
+    model : str
+        logistic, random_forest, decision_tree, naive_bayes, xgboost or lightgbm.
+    smote : bool
+        Balance the classes in training.
+    calibration : str
+        platt, isotonic or none. It is fitted to the search's held-out predictions.
+    ranges : str
+        The settings to search: tawam, or the more cautious uci.
+    candidates : int or None
+        How many settings to fit, each at every tree count. None is the whole grid.
+    folds : int
+        Folds that choose the settings.
+    positive : str or number, optional
+        The outcome's label, if it is not one such as 1, yes or ckd.
+    at_baseline : str or list of str, optional
+        Columns to keep as predictors, though they look like follow-up or identifiers.
+    seed : int
+        The same seed gives the same model.
+
+    Attributes
+    ----------
+    best_params_, best_score_
+        After `fit`, the chosen settings and their mean AUC. At a tie, the first are chosen.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.detection(200)
+    >>> model = ckd.Detector("logistic", folds=2).fit(people[["egfr", "smoking"]], people["ckd"])
+    >>> model.predict_proba(people[:3]).shape
+    (3, 2)
     """
 
-    @hints.refuses_unknown_keywords()
+    @hints.refuses_unknown_keywords
     def __init__(
         self,
-        model: str = "xgboost",
+        model: Classifier = "xgboost",
         *,
         smote: bool = False,
-        calibration: str = "platt",
-        ranges: str = "tawam",
+        calibration: Calibration = "platt",
+        ranges: Ranges = "tawam",
         candidates: int | None = 6,
         folds: int = 5,
-        positive: object = None,
+        positive: str | float | None = None,
         at_baseline: Names = None,
         seed: int = 1,
     ) -> None:
@@ -61,14 +86,6 @@ class Detector(KidneyModel):
         self.positive = positive
         self.at_baseline = at_baseline
         self.seed = seed
-
-    def check_settings(self) -> None:
-        check_choice("model", self.model, classifiers.MODELS)
-        check_choice("calibration", self.calibration, CALIBRATIONS)
-        check_choice("ranges", self.ranges, list(classifiers.GRIDS))
-        limits.check_count("inner folds", self.folds, 2, limits.MAX_CKD_FOLDS)
-        if self.candidates is not None:
-            limits.check_count("candidates", self.candidates, 1, limits.MAX_CKD_TRIALS)
 
     def _fit(self, frame: pd.DataFrame, y: Any) -> None:
         fit_together([self], frame, y)
@@ -126,7 +143,8 @@ def fit_together(detectors: list[Detector], frame: pd.DataFrame, y: Any) -> None
     """Fit detectors that have the same folds and seed, preparing each fold only once."""
     first = detectors[0]
     for detector in detectors:
-        detector.check_settings()
+        settings = {n: v for n, v in detector.get_params().items() if n in DetectOptions.declared}
+        DetectOptions(**settings, inner_folds=detector.folds)
     require_columns(frame, as_list(first.at_baseline))
     table, codes = first._begin_fit(frame, y)
     if len(first.classes_) != 2:

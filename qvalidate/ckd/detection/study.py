@@ -1,27 +1,27 @@
 """The detection study: nested cross-validation of each classifier, with and without SMOTE."""
 
 import logging
-from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
-from qvalidate import limits
-from qvalidate.checks import as_list
-from qvalidate.ckd import leakage, synthetic
-from qvalidate.ckd.columns import Names, Table, binary_target
+from qvalidate.ckd import synthetic
+from qvalidate.ckd.columns import binary_target
 from qvalidate.ckd.curves import roc_table
-from qvalidate.ckd.detection.classifiers import MODELS
 from qvalidate.ckd.detection.estimator import Detector, fit_together
-from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
-from qvalidate.ckd.explanations import explain_groups
-from qvalidate.ckd.sample import Sample, draw_sample, require_each_class
+from qvalidate.ckd.evaluation import combine, describe, evaluate, subgroups
+from qvalidate.ckd.options import Classifier, DetectOptions
+from qvalidate.ckd.sample import Sample, draw_sample, read_people, require_each_class
 from qvalidate.ckd.study import Study
-from qvalidate.parallel import worker_count
+from qvalidate.cohort.read import TableLike
+from qvalidate.options import takes
 from qvalidate.processes import Processes
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import DetectKeywords
 
 log = logging.getLogger(__name__)
 
@@ -59,69 +59,68 @@ def _stability(choices: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "setting", "commonest", "share", "choices"])
 
 
-@study_keywords
+@takes(DetectOptions)
 def detect(
-    table: Table = None,
-    target: str | None = None,
-    *,
-    model: Names = None,
-    positive: object = None,
-    smote: bool = True,
-    calibration: str = "platt",
-    ranges: str = "tawam",
-    outer_folds: int = 10,
-    inner_folds: int = 5,
-    candidates: int | None = None,
-    full: bool = False,
-    **shared: Any,
+    table: TableLike | None = None, target: str | None = None, **keywords: "Unpack[DetectKeywords]"
 ) -> Study:
-    """Compare classifiers of a binary `target` by nested cross-validation.
+    """Compare classifiers of a binary outcome by nested cross-validation, and explain the best.
 
-    Without a table it runs on a synthetic one. `smote=False` leaves out the runs with SMOTE, and
-    `full` searches each whole grid, not six of its settings. The study's `model` is the classifier
-    with the best AUC in the inner folds, fitted to everyone. See `Options` for the other keywords.
+    Imputation, encoding, SMOTE and tuning are fitted inside each training fold. People are taken
+    to be independent, and the intervals leave out the variation from refitting.
+
+    Parameters
+    ----------
+    table : DataFrame or path, optional
+        One row a person. Without it, the study runs on a synthetic table.
+    target : str, optional
+        The outcome's column, which holds two labels. Required with a table.
+
+    Returns
+    -------
+    Study
+        Its `model` is the classifier with the best AUC in the inner folds, fitted to everyone. At
+        a tie, that is the first.
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt, a value or column is unsound, or a class has too few people.
+
+    References
+    ----------
+    Varma S, Simon R. Bias in error estimation when using cross-validation for model selection. BMC
+    Bioinformatics 2006;7:91.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.detection(200)[["age", "egfr", "ckd"]]
+    >>> study = ckd.detect(people, "ckd", model="naive_bayes", smote=False, outer_folds=2, jobs=1)
+    >>> list(study.risks)
+    ['naive_bayes', 'naive_bayes_platt']
     """
-    options = Options(**shared).with_default(threshold=0.5)
-    limits.check_count("outer folds", outer_folds, 2, limits.MAX_CKD_FOLDS)
-    candidates = _CANDIDATES if candidates is None and not full else candidates
-    common: dict[str, Any] = {
-        "calibration": calibration,
-        "ranges": ranges,
-        "candidates": candidates,
-    }
-    detectors = {
-        name + suffix: Detector(
-            name, smote=bool(suffix), folds=inner_folds, seed=options.seed, **common
-        )
-        for name in as_list(model) or MODELS
-        for suffix in (("", "_smote") if smote else ("",))
-    }
-    for detector in detectors.values():
-        detector.check_settings()
-
-    target = target or ("ckd" if table is None else None)
-    frame, excluded = options.read(synthetic.detection() if table is None else table, target)
-    assert target is not None
-    outcome = binary_target(frame, target, positive)
-    sample = draw_sample(
-        frame,
-        target,
-        outcome,
-        options.predictor,
-        options.drop,
-        at_baseline=options.at_baseline,
-        excluded=excluded,
-        mapped=options.identity,
-    )
-    for detector in detectors.values():
-        detector.set_params(at_baseline=list(sample.predictors))
-    needed = max(outer_folds, int(np.ceil(max(inner_folds, 4) * outer_folds / (outer_folds - 1))))
-    require_each_class(sample.y, 2, needed, f"{outer_folds} by {inner_folds} cross-validation")
+    options = DetectOptions(**keywords)
+    outer, inner = options.outer_folds, options.inner_folds
+    common: dict[str, Any] = {"calibration": options.calibration, "ranges": options.ranges}
+    common["candidates"] = options.candidates or (None if options.full else _CANDIDATES)
+    target = target or ("ckd" if table is None else "")
+    people = synthetic.detection() if table is None else table
+    frame, excluded = read_people(people, options, target=target)
+    outcome = binary_target(frame, target, options.positive)
+    sample = draw_sample(frame, target, outcome, options, excluded)
+    needed = max(outer, int(np.ceil(max(inner, 4) * outer / (outer - 1))))
+    require_each_class(sample.y, 2, needed, f"{outer} by {inner} cross-validation")
     subgroups(sample.frame, options)
 
-    splitter = StratifiedKFold(outer_folds, shuffle=True, random_state=options.seed)
+    fitting = dict(common, folds=inner, seed=options.seed, at_baseline=list(sample.predictors))
+    detectors = {
+        name + suffix: Detector(name, smote=bool(suffix), **fitting)
+        for name in options.model or get_args(Classifier)
+        for suffix in (("", "_smote") if options.smote else ("",))
+    }
+    splitter = StratifiedKFold(outer, shuffle=True, random_state=options.seed)
     tasks = [(detectors, sample, *rows) for rows in splitter.split(sample.y, sample.y)]
-    with closing(Processes(worker_count(options.jobs))) as processes:
+    with Processes(options.jobs) as processes:
         folds = processes.map(_outer_fold, tasks, "Outer folds")
     risks = pd.concat([fold[0] for fold in folds]).sort_index().set_axis(sample.frame.index)
     choices = pd.DataFrame([choice for fold in folds for choice in fold[1]])
@@ -130,14 +129,9 @@ def detect(
     log.info("Fitting %s to everyone, and explaining it", best)
     final = detectors[best].fit(sample.predictors, sample.y)
     final.name_classes(sample.classes)
-    screening = leakage.screen(sample.predictors, sample.y)
-    tables = {
-        "columns_left_out": sample.left_out,
-        "leakage": screening,
-        "stability": _stability(choices),
-        "roc": roc_table({n: (sample.y, risks[n].to_numpy()) for n in detectors}, options.least),
-        **explain_groups(final, sample.predictors, options.least),
-    }
+    tables, notes = describe(sample, final, sample.predictors)
+    tables["stability"] = _stability(choices)
+    tables["roc"] = roc_table({name: (sample.y, risks[name].to_numpy()) for name in detectors})
     log.info("Evaluating the held-out risks")
     result = evaluate(sample, {name: risks[name].to_numpy() for name in risks}, options)
     settings = common | {
@@ -146,11 +140,10 @@ def detect(
         "positive": sample.classes[1],
         "predictors": list(sample.predictors),
         "classifiers": list(detectors),
-        "outer_folds": outer_folds,
-        "inner_folds": inner_folds,
+        "outer_folds": outer,
+        "inner_folds": inner,
         "model": best,
-        "audited": best if calibration == "none" else f"{best}_{calibration}",
+        "audited": best if options.calibration == "none" else f"{best}_{options.calibration}",
         "model_settings": final.best_params_,
     }
-    result = combine([result], table, settings, [*sample.notes(), *leakage.warnings(screening)])
-    return Study(result, tables, final, sample.frame, risks)
+    return Study(combine([result], table, settings, notes), tables, final, sample.frame, risks)

@@ -12,13 +12,13 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from qvalidate import limits
 from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, Table, check_choice, labels, load, require_columns
+from qvalidate.ckd.columns import Names, Table, labels, load, require_columns
 from qvalidate.ckd.measures import harmonise, harmonise_patients, measure_name
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.networks.network import Network, correction, split_rows, train
+from qvalidate.ckd.options import ProgressionOptions, Strategy
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
 from qvalidate.ckd.unseen import is_unseen, plain_labels, unseen_problem
@@ -26,7 +26,6 @@ from qvalidate.errors import InputError
 
 log = logging.getLogger(__name__)
 
-STRATEGIES = ("pooled", "per_group", "shared_layers", "group_predictor", "recalibrated", "logistic")
 BLIND = ("pooled", "logistic")
 FLOOR = ["egfr", "uacr"]
 BIOMARKERS = ["tnfr1", "tnfr2", "kim1"]
@@ -38,16 +37,43 @@ MIN_GROUP, MIN_GROUP_EVENTS = 200, 20
 class ProgressionModel(KidneyModel):
     """A network of 64 and 32 ReLU units for a binary outcome.
 
-    strategy: pooled (blind to group); per_group (a network each); shared_layers (the pooled hidden
-        layers with a last layer each); group_predictor; recalibrated (pooled, with an intercept
-        and slope each); or logistic (regression on eGFR and UACR alone).
-    group, source: columns of X. Numbers are scaled within each source.
-    oversample, class_weight: as in the study; either inflates the risks.
-    positive: the label of the outcome, if it is not one such as 1, yes or ckd.
-    at_baseline: columns to keep as predictors, though they look like follow-up or identifiers.
+    A scikit-learn classifier, which takes a raw table with text and gaps. Known measures are read
+    as `harmonise` reads them.
 
-    After `fit`, `groups_` lists the groups large enough for a model of their own. The others,
-    and people whose group is missing, get the pooled network. A new label is refused.
+    Parameters
+    ----------
+    strategy : str
+        pooled (blind to group); per_group (a network each); shared_layers (the pooled hidden layers
+        with a last layer each); group_predictor; recalibrated (pooled, with an intercept and slope
+        each); or logistic (regression on eGFR and UACR alone).
+    group, source : str, optional
+        Columns of X. Numbers are scaled within each source.
+    epochs : int
+        The most passes over the data.
+    oversample : bool
+        Balance the outcome in training, which inflates the risks.
+    class_weight : float
+        The weight of those with the outcome. Above 1, it inflates the risks.
+    positive : str or number, optional
+        The outcome's label, if it is not one such as 1, yes or ckd.
+    at_baseline : str or list of str, optional
+        Columns to keep as predictors, though they look like follow-up or identifiers.
+    seed : int
+        The same seed gives the same model.
+
+    Attributes
+    ----------
+    groups_
+        After `fit`, the groups large enough for a model of their own. The others, and people whose
+        group is missing, get the pooled network. A new label is refused.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.progression(600)
+    >>> model = ckd.ProgressionModel("per_group", group="race", epochs=1)
+    >>> model.fit(people[["egfr", "uacr", "race"]], people["progression"]).groups_
+    ['black', 'white']
     """
 
     groups_: list[str]
@@ -55,17 +81,17 @@ class ProgressionModel(KidneyModel):
     # The groups and sources that were too small to stand alone. Format 1 did not record them.
     small_levels_: dict[str, list[str]] | None
 
-    @hints.refuses_unknown_keywords()
+    @hints.refuses_unknown_keywords
     def __init__(
         self,
-        strategy: str = "pooled",
+        strategy: Strategy = "pooled",
         *,
         group: str | None = None,
         source: str | None = None,
         epochs: int = 100,
         oversample: bool = False,
         class_weight: float = 1.0,
-        positive: object = None,
+        positive: str | float | None = None,
         at_baseline: Names = None,
         seed: int = 42,
     ) -> None:
@@ -80,10 +106,7 @@ class ProgressionModel(KidneyModel):
         self.seed = seed
 
     def check_settings(self) -> None:
-        check_choice("strategy", self.strategy, STRATEGIES)
-        limits.check_count("epochs", self.epochs, 1, limits.MAX_CKD_EPOCHS)
-        if not 0 < self.class_weight <= 1000:
-            raise InputError(f"class_weight must be above 0, up to 1000; got {self.class_weight}.")
+        ProgressionOptions(**{n: given for n, given in self.get_params().items() if n != "group"})
         if self.group is None and self.strategy not in BLIND:
             raise InputError(f"The {self.strategy} strategy needs group, the name of a column.")
 
@@ -226,9 +249,9 @@ def _misspelt(values: pd.Series, known: list[str]) -> pd.Series:
     near = [x for x in values.unique() if get_close_matches(x.casefold(), known, cutoff=0.75)]
     if not near:
         log.warning(
-            "Column '%s' has labels that are pooled: %s. This model's file does not say whether "
-            "it saw them; fit it again to have them checked.",
-            *(values.name, hints.counted(values)),
+            "Column '%s' has labels that are pooled. This model's file does not say whether it "
+            "saw them; fit it again to have them checked.",
+            values.name,
         )
     return values[values.isin(near)]
 

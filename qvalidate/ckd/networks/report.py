@@ -5,7 +5,8 @@ from functools import partial
 import pandas as pd
 
 from qvalidate.ckd import figures, sections
-from qvalidate.ckd.networks.estimator import MIN_GROUP, MIN_GROUP_EVENTS, STRATEGIES
+from qvalidate.ckd.networks.estimator import MIN_GROUP, MIN_GROUP_EVENTS
+from qvalidate.ckd.options import STRATEGIES
 from qvalidate.ckd.sections import SQUARE, Settings, Tables, titled, with_interval
 from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import Figure, Section, Table

@@ -1,22 +1,17 @@
 """The progression study: six strategies towards group, audited for fairness out of fold."""
 
 import logging
-from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
-from qvalidate import limits
-from qvalidate.checks import as_list
-from qvalidate.ckd import leakage, synthetic
+from qvalidate.ckd import synthetic
 from qvalidate.ckd.columns import (
     Table,
     binary_target,
-    check_choice,
     labels,
     require_columns,
     respelled,
@@ -24,24 +19,27 @@ from qvalidate.ckd.columns import (
 )
 from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.endpoint import progression_endpoint
-from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
-from qvalidate.ckd.explanations import explain_groups
+from qvalidate.ckd.evaluation import combine, describe, evaluate, subgroups
 from qvalidate.ckd.measures import harmonise, measure_name
 from qvalidate.ckd.networks.estimator import (
     BIOMARKERS,
     FLOOR,
     MIN_GROUP,
     MIN_GROUP_EVENTS,
-    STRATEGIES,
     ProgressionModel,
     fit_together,
 )
-from qvalidate.ckd.sample import draw_sample, require_each_class
+from qvalidate.ckd.options import STRATEGIES, ProgressionOptions
+from qvalidate.ckd.sample import draw_sample, read_people, require_each_class
 from qvalidate.ckd.study import Study
 from qvalidate.cohort.labels import label_of
+from qvalidate.cohort.read import TableLike
 from qvalidate.errors import InputError
-from qvalidate.parallel import worker_count
+from qvalidate.options import takes
 from qvalidate.processes import Processes
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import ProgressionKeywords
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +47,6 @@ PREDICTORS = (
     *("age", "sex", "egfr", "uacr", "sbp", "dbp", "glucose", "hba1c", "total_chol", "hdl"),
     *("triglycerides", "bmi", "diabetes", "hypertension", "cardiovascular_disease"),
 )
-THRESHOLDS = (0.2, 0.25, 0.3, 0.35, 0.4)
 
 
 def _fold(
@@ -101,46 +98,63 @@ def _with_endpoint(
     return frame.assign(**{target: found["progression"].to_numpy()}), reasons
 
 
-@study_keywords
+@takes(ProgressionOptions)
 def progression(
-    table: Table = None,
+    table: TableLike | None = None,
     target: str | None = None,
     group: str | None = None,
     *,
-    positive: object = None,
-    source: str | None = None,
-    visits: Table = None,
-    strategy: str = "pooled",
-    folds: int = 5,
-    epochs: int = 100,
-    oversample: bool = False,
-    class_weight: float = 1.0,
-    **shared: Any,
+    visits: TableLike | None = None,
+    **keywords: "Unpack[ProgressionKeywords]",
 ) -> Study:
-    """Compare pooled and group-specific networks for a binary `target`, overall and by `group`.
+    """Compare pooled and group-specific networks for a binary outcome, and audit their fairness.
 
-    Without a table it runs on a synthetic one. With `visits` the target is derived from them, as in
-    `progression_endpoint`. The predictors are those of `PREDICTORS` that the table has, unless
-    `predictor` names them. All strategies are evaluated; `strategy` is the one that becomes the
-    study's `model`, fitted to everyone. See `Options` for the other keywords.
+    All six strategies are judged out of fold, overall and in each group. The predictors are those
+    of the fifteen in docs/kidney.md that the table has, and `egfr` and `uacr` are required. The
+    outcome is taken as known for everyone who has one: censoring and death are not modelled.
+
+    Parameters
+    ----------
+    table : DataFrame or path, optional
+        One row a person. Without it, the study runs on a synthetic table.
+    target : str, optional
+        The outcome's column, which holds two labels. Required with a table, unless derived.
+    group : str, optional
+        The column of groups to model and compare. Required with a table.
+    visits : DataFrame or path, optional
+        Derive the target from these, as `progression_endpoint` does, joined on `id`.
+
+    Returns
+    -------
+    Study
+        Its `model` is that of `strategy`, fitted to everyone.
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt, a value or column is unsound, or a class has too few people.
+
+    References
+    ----------
+    DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated
+    receiver operating characteristic curves. Biometrics 1988;44:837.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.progression(300)[["egfr", "uacr", "race", "progression"]]
+    >>> study = ckd.progression(people, "progression", "race", folds=2, epochs=1, jobs=1)
+    >>> list(study.risks)[:3]
+    ['pooled', 'per_group', 'shared_layers']
     """
-    shared.setdefault("seed", 42)
-    options = Options(**shared).with_default(threshold=THRESHOLDS)
-    check_choice("strategy", strategy, STRATEGIES)
-    limits.check_count("folds", folds, 2, limits.MAX_CKD_FOLDS)
+    options = ProgressionOptions(**keywords)
+    strategy, folds, source = options.strategy, options.folds, options.source
+    target = target or ("progression" if table is None or visits is not None else "")
+    group = group or ("race" if table is None else "")
     if table is None:
-        target, group, source = target or "progression", group or "race", source or "source"
-    elif visits is not None:
-        target = target or "progression"
-    frame, excluded = options.read(
-        synthetic.progression() if table is None else table, target, group
-    )
-    assert target is not None and group is not None
-    common: dict[str, Any] = {"group": group, "source": source, "epochs": epochs}
-    common |= {"oversample": oversample, "class_weight": class_weight, "seed": options.seed}
-    models = [ProgressionModel(name, **common) for name in STRATEGIES]
-    models[0].check_settings()
-    options = replace(options, by=[group, *as_list(options.by)])
+        source = source or "source"
+    people = synthetic.progression() if table is None else table
+    frame, excluded = read_people(people, options, target=target, group=group)
 
     tables, roles = {}, list(dict.fromkeys([group, source or group]))
     if visits is not None:
@@ -148,26 +162,18 @@ def progression(
     known = [name for name in (*PREDICTORS, *BIOMARKERS) if name not in (target, *roles)]
     frame, moved = harmonise(respelled(frame, [*known, *roles]))
     markers = [name for name in BIOMARKERS if name in frame]
-    drop = [measure_name(name) for name in as_list(options.drop)]
-    chosen = [measure_name(name) for name in as_list(options.predictor)]
+    drop, chosen, confirmed = (
+        [*map(measure_name, names)]
+        for names in (options.drop, options.predictor, options.at_baseline)
+    )
     absent = [] if chosen else [n for n in known if n not in frame and n not in BIOMARKERS]
     chosen = [n for n in chosen or known if n not in (*absent, *BIOMARKERS)]
     require_columns(frame, FLOOR)
-    outcome = binary_target(frame, target, positive)
-    confirmed = [measure_name(name) for name in as_list(options.at_baseline)]
-    sample = draw_sample(
-        frame,
-        target,
-        outcome,
-        chosen,
-        drop,
-        [*roles, *markers],
-        confirmed,
-        excluded=excluded,
-        mapped=options.identity,
+    options = options.replacing(
+        predictor=chosen, drop=drop, at_baseline=confirmed, by=[group, *options.by]
     )
-    for model in models:
-        model.set_params(at_baseline=list(sample.predictors))
+    outcome = binary_target(frame, target, options.positive)
+    sample = draw_sample(frame, target, outcome, options, excluded, [*roles, *markers])
     if any(name not in sample.predictors for name in FLOOR):
         raise InputError(
             "egfr and uacr must be among the predictors: the logistic floor uses them."
@@ -176,9 +182,11 @@ def progression(
     subgroups(sample.frame, options)
     columns = sample.predictors.assign(**{name: labels(sample.frame, name) for name in roles})
 
+    common: dict[str, Any] = {"group": group, "source": source}
+    common |= {n: getattr(options, n) for n in ("epochs", "oversample", "class_weight", "seed")}
+    models = [ProgressionModel(s, at_baseline=[*sample.predictors], **common) for s in STRATEGIES]
     tasks = _fold_tasks(models, columns, sample.y, folds)
-    screening = leakage.screen(sample.predictors, sample.y)
-    notes = leakage.warnings(screening)
+    notes = []
     if markers := [name for name in markers if name not in drop]:
         rows = np.flatnonzero(sample.frame[markers].notna().all(axis=1))
         y = sample.y[rows]
@@ -188,7 +196,7 @@ def progression(
             extra = typed_predictors(sample.frame[markers])
             for variant in (columns.assign(**extra), columns):
                 tasks += _fold_tasks(models[:1], variant.iloc[rows], y, folds)
-    with closing(Processes(worker_count(options.jobs))) as processes:
+    with Processes(options.jobs) as processes:
         fitted = processes.map(_fold, tasks, "Folds")
     risks, *variants = (
         pd.concat(fitted[at : at + folds]).sort_index() for at in range(0, len(tasks), folds)
@@ -203,24 +211,17 @@ def progression(
     log.info("Fitting the %s strategy to everyone, and explaining it", strategy)
     final = models[STRATEGIES.index(strategy)].fit(columns, sample.y)
     final.name_classes(sample.classes)
-    tables |= {
-        "columns_left_out": sample.left_out,
-        "leakage": screening,
-        "implausible": moved.sum().rename_axis("measure").rename("n").reset_index(),
-        "roc": roc_table({n: (sample.y, risks[n].to_numpy()) for n in risks}, options.least),
-        **explain_groups(final, columns, options.least),
-    }
+    described, warnings = describe(sample, final, columns)
+    tables |= described | {"roc": roc_table({n: (sample.y, risks[n].to_numpy()) for n in risks})}
+    tables["implausible"] = moved.sum().rename_axis("measure").rename("n").reset_index()
+    notes += warnings
     if absent:
         notes.append(f"The table lacks these of the fifteen predictors: {', '.join(absent)}.")
-    if oversample or class_weight != 1:
+    if options.oversample or options.class_weight != 1:
         notes.append("Oversampling and class weights shift the risks, so expect poor calibration.")
-    if visits is not None and sample.excluded["Outcome missing"]:
-        notes.append("People followed too briefly are left out, which overstates the risk.")
-    settings: dict[str, Any] = {
-        "name": "progression",
-        "target": target,
-        "positive": sample.classes[1],
-    }
-    settings |= common | {"predictors": list(sample.predictors), "folds": folds, "model": strategy}
-    settings["audited"] = strategy
+    if visits is not None:
+        notes.append("Anyone followed too briefly is left out, which overstates the risk.")
+    settings = common | {"name": "progression", "target": target, "positive": sample.classes[1]}
+    settings |= {"predictors": list(sample.predictors), "folds": folds}
+    settings |= {"model": strategy, "audited": strategy}
     return Study(combine(results, table, settings, notes), tables, final, sample.frame, risks)

@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 from qvalidate import limits
 from qvalidate.checks import as_list
 from qvalidate.ckd import hints
-from qvalidate.ckd.columns import Names, check_choice, require_columns
+from qvalidate.ckd.columns import Names, require_columns
 from qvalidate.ckd.folds import Fold, prepare_folds
 from qvalidate.ckd.model import KidneyModel
+from qvalidate.ckd.options import Search, StratifyOptions
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
 from qvalidate.ckd.shapley import tree_explainer, tree_shap
@@ -59,18 +60,41 @@ def _sharpness(settings: searches.Settings, folds: list[Fold], seed: int) -> flo
 class Stratifier(KidneyModel):
     """XGBoost for three or more tiers, tuned for macro-F1 by cross-validation.
 
-    search: tpe, grid, random or evolutionary.
-    at_baseline: columns to keep as predictors, though they look like follow-up or identifiers.
+    A scikit-learn classifier, which takes a raw table with text and gaps. Its probabilities are
+    recalibrated by temperature scaling, which changes no predicted tier. The fitted imputer holds
+    the training rows, so keep the model as safe as the data.
 
-    After `fit`, `best_params_` and `best_score_` hold the choice, and `history_` every trial.
-    Probabilities are recalibrated by temperature scaling, which changes no predicted tier.
-    The fitted imputer holds the training rows.
+    Parameters
+    ----------
+    search : str
+        tpe, grid, random or evolutionary.
+    trials : int
+        The most settings to try.
+    folds : int
+        Folds that choose the settings.
+    at_baseline : str or list of str, optional
+        Columns to keep as predictors, though they look like follow-up or identifiers.
+    seed : int
+        The same seed gives the same model.
+
+    Attributes
+    ----------
+    best_params_, best_score_, history_
+        After `fit`, the chosen settings, their mean macro-F1, and every trial.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.tiers(200)
+    >>> model = ckd.Stratifier(trials=1, folds=2).fit(people[["eGFR", "ACR"]], people["rate"])
+    >>> model.predict_proba(people[:3]).shape
+    (3, 4)
     """
 
-    @hints.refuses_unknown_keywords()
+    @hints.refuses_unknown_keywords
     def __init__(
         self,
-        search: str = "tpe",
+        search: Search = "tpe",
         *,
         trials: int = 20,
         folds: int = 3,
@@ -84,9 +108,7 @@ class Stratifier(KidneyModel):
         self.seed = seed
 
     def check_settings(self, rows: int) -> None:
-        check_choice("search", self.search, searches.SEARCHES)
-        limits.check_count("trials", self.trials, 1, limits.MAX_CKD_TRIALS)
-        limits.check_count("folds", self.folds, 2, limits.MAX_CKD_FOLDS)
+        StratifyOptions(**self.get_params())
         if rows > limits.MAX_CKD_TIER_ROWS:
             raise InputError(
                 f"Tiers can be fitted to {limits.MAX_CKD_TIER_ROWS:,} people at most; the table "

@@ -20,7 +20,6 @@ from optuna.trial import TrialState
 
 from qvalidate.ckd.folds import Fold
 
-SEARCHES = ("tpe", "grid", "random", "evolutionary")
 TREES = "n_estimators"
 ROUNDS_A_STEP = 10
 SPACE: dict[str, Any] = {

@@ -1,32 +1,34 @@
 """The stratification study: tuned XGBoost against other searches, baselines and the KDIGO rule."""
 
 import logging
-from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from qvalidate import limits
-from qvalidate.checks import as_list
-from qvalidate.ckd import leakage, synthetic
+from qvalidate.ckd import synthetic
 from qvalidate.ckd.clinical import TIERS
-from qvalidate.ckd.columns import Names, Table, check_choice, ordered_target
+from qvalidate.ckd.columns import check_choice, ordered_target
 from qvalidate.ckd.curves import roc_table
-from qvalidate.ckd.evaluation import Options, combine, evaluate, study_keywords, subgroups
-from qvalidate.ckd.explanations import explain_groups, some_rows
+from qvalidate.ckd.evaluation import combine, describe, evaluate, subgroups
+from qvalidate.ckd.explanations import some_rows
 from qvalidate.ckd.folds import prepare_folds
-from qvalidate.ckd.sample import Sample, draw_sample, require_each_class
+from qvalidate.ckd.options import Search, StratifyOptions
+from qvalidate.ckd.sample import Sample, draw_sample, read_people, require_each_class
 from qvalidate.ckd.study import Study
 from qvalidate.ckd.tiers import baselines, scores
 from qvalidate.ckd.tiers import search as searches
 from qvalidate.ckd.tiers.estimator import Stratifier
 from qvalidate.ckd.tiers.repeats import paired_tests
-from qvalidate.parallel import worker_count
+from qvalidate.cohort.read import TableLike
+from qvalidate.options import takes
 from qvalidate.processes import Processes
+
+if TYPE_CHECKING:
+    from qvalidate.keywords import StratifyKeywords
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +108,7 @@ def _repeat_tables(sample: Sample, splits: list[_Split], seed: int) -> dict[str,
     return {"repeats": repeats, "paired_tests": paired_tests(f1, TUNED, ratio, seed)}
 
 
-def _error_tables(sample: Sample, split: _Split, least: int) -> dict[str, pd.DataFrame]:
+def _error_tables(sample: Sample, split: _Split) -> dict[str, pd.DataFrame]:
     y, probabilities, tiers = sample.y[split.test], split.probabilities[TUNED], sample.classes
     counts = searches.confusion(y, probabilities.argmax(axis=1), len(tiers))
     cells = pd.MultiIndex.from_product([tiers, tiers], names=["observed", "predicted"])
@@ -114,63 +116,73 @@ def _error_tables(sample: Sample, split: _Split, least: int) -> dict[str, pd.Dat
     return {
         "confusion": pd.DataFrame({"n": counts.ravel()}, cells).reset_index(),
         "confidence": scores.by_confidence(y, probabilities),
-        "roc": roc_table(curves, least),
+        "roc": roc_table(curves),
     }
 
 
-@study_keywords
+@takes(StratifyOptions)
 def stratify(
-    table: Table = None,
+    table: TableLike | None = None,
     target: str | None = None,
-    *,
-    order: Names = None,
-    without_defining: bool = False,
-    search: Names = None,
-    baseline: Names = None,
-    trials: int | None = None,
-    repeats: int | None = None,
-    folds: int = 3,
-    full: bool = False,
-    **shared: Any,
+    **keywords: "Unpack[StratifyKeywords]",
 ) -> Study:
-    """Predict an ordered `target` with tuned XGBoost, and test it on 20% of the people.
+    """Predict ordered risk tiers with tuned XGBoost, against baselines and the KDIGO rule.
 
-    Without a table it runs on a synthetic one. `search` and `baseline` choose what TPE's model is
-    compared with; by default everything. There are 30 trials and 5 repeats, or with `full` 100 and
-    30. `without_defining` leaves out stage, eGFR, ACR and what they are computed from. The study's
-    `model` is the one that was tested. See `Options` for the other keywords.
+    Every model is prepared, tuned and fitted on the same 80% of people, and tested on the rest.
+    Each repeat splits and tunes afresh. People are taken to be independent.
+
+    Parameters
+    ----------
+    table : DataFrame or path, optional
+        One row a person. Without it, the study runs on a synthetic table.
+    target : str, optional
+        The column of 3 to 10 tiers: numbers, KDIGO's labels, or those in `order`. Required with a
+        table.
+
+    Returns
+    -------
+    Study
+        Its `model` is the one that was tested on the first split. Where two tiers are equally
+        likely, the lower is predicted.
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt, a value or column is unsound, or a class has too few people.
+
+    References
+    ----------
+    Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239.
+
+    Examples
+    --------
+    >>> from qvalidate import ckd
+    >>> people = ckd.synthetic.tiers(200)[["eGFR", "ACR", "rate"]]
+    >>> quick = {"trials": 1, "repeats": 1, "folds": 2, "jobs": 1}
+    >>> study = ckd.stratify(people, "rate", search="tpe", baseline="knn", **quick)
+    >>> list(study.risks)
+    ['low', 'moderate', 'high', 'very high']
     """
-    options = Options(**shared).with_default(threshold=0.5)
-    trials = (100 if full else 30) if trials is None else trials
-    repeats = (30 if full else 5) if repeats is None else repeats
-    limits.check_count("repeats", repeats, 1, limits.MAX_CKD_REPEATS)
-    others = as_list(baseline) or list(baselines.BASELINES)
+    options = StratifyOptions(**keywords)
+    trials, folds = options.trials or (100 if options.full else 30), options.folds
+    repeats = options.repeats or (30 if options.full else 5)
+    others = list(options.baseline or baselines.BASELINES)
     for name in others:
         check_choice("baseline", name, baselines.BASELINES)
 
-    target = target or ("rate" if table is None else None)
-    frame, excluded = options.read(synthetic.tiers() if table is None else table, target)
-    assert target is not None
+    target = target or ("rate" if table is None else "")
+    people = synthetic.tiers() if table is None else table
+    frame, excluded = read_people(people, options, target=target)
     tuned = Stratifier(trials=trials, folds=folds, seed=options.seed)
-    rivals = [name for name in dict.fromkeys(as_list(search) or searches.SEARCHES) if name != "tpe"]
+    tuned.check_settings(len(frame))
+    rivals = [name for name in options.search or get_args(Search) if name != "tpe"]
     models = [clone(tuned).set_params(seed=options.seed + at) for at in range(repeats)]
     models += [clone(tuned).set_params(search=name) for name in rivals]
-    for model in models:
-        model.check_settings(len(frame))
-    defining = [
-        n for n in frame.columns.drop(target, errors="ignore") if baselines.DEFINING.fullmatch(n)
-    ]
-    drop = [*as_list(options.drop), *(defining if without_defining else [])]
-    sample = draw_sample(
-        frame,
-        target,
-        ordered_target(frame, target, order),
-        options.predictor,
-        drop,
-        at_baseline=options.at_baseline,
-        excluded=excluded,
-        mapped=options.identity,
-    )
+    defining = [name for name in frame if name != target and baselines.DEFINING.fullmatch(name)]
+    if options.without_defining:
+        options = options.replacing(drop=[*options.drop, *defining])
+    outcome = ordered_target(frame, target, options.order)
+    sample = draw_sample(frame, target, outcome, options, excluded)
     needed = max(10, 2 * folds)
     require_each_class(sample.y, len(sample.classes), needed, f"a test set and {folds} folds")
     groups = subgroups(sample.frame.iloc[_rows(sample, options.seed)[1]], options)
@@ -178,39 +190,27 @@ def stratify(
     categories = baselines.kdigo_categories(sample.frame.drop(columns=target)) if has_four else None
 
     tasks = [(sample, model, others, categories) for model in models]
-    with closing(Processes(worker_count(options.jobs))) as processes:
+    with Processes(options.jobs) as processes:
         splits = processes.map(_fit, tasks, "Searches and baselines")
         first, same_split = splits[0], [splits[0], *splits[repeats:]]
         tables = _search_tables(sample, same_split, processes)
     log.info("Explaining and evaluating the tuned model")
     held_out = sample.predictors.iloc[first.test]
     features = first.model.held_out_features(held_out)
-    screening = leakage.screen(sample.predictors, sample.y)
-    tables |= {
-        "columns_left_out": sample.left_out,
-        "leakage": screening,
-        **_repeat_tables(sample, splits[:repeats], options.seed),
-        **_error_tables(sample, first, options.least),
-        **explain_groups(first.model, held_out, options.least),
-        "shap_interactions": first.model.interactions(
-            features[some_rows(len(features), _INTERACTION_ROWS, options.seed)]
-        ),
-    }
+    described, notes = describe(sample, first.model, held_out)
+    tables |= described | _repeat_tables(sample, splits[:repeats], options.seed)
+    tables |= _error_tables(sample, first)
+    some = some_rows(len(features), _INTERACTION_ROWS, options.seed)
+    tables["shap_interactions"] = first.model.interactions(features[some])
     risks = pd.DataFrame(first.probabilities[TUNED], held_out.index, sample.classes)
+    tested = ("Used for training", first.test)
     results = [
-        evaluate(
-            sample,
-            {f"{TUNED} {tier}": risks[tier].to_numpy()},
-            options,
-            level=at,
-            among=("Used for training", first.test),
-        )
+        evaluate(sample, {f"{TUNED} {tier}": risks[tier].to_numpy()}, options, at, tested)
         for at, tier in enumerate(sample.classes)
     ]
     everything = {name: p for split in same_split for name, p in split.probabilities.items()}
     tables["tier_metrics"] = scores.metrics_table(sample.y[first.test], everything, groups)
 
-    notes = [*sample.notes(), *leakage.warnings(screening)]
     if categories is None:
         notes.append("There is no KDIGO rule: it needs four tiers, eGFR or stage, and ACR.")
     elif used := [name for name in defining if name in sample.predictors]:
@@ -218,14 +218,9 @@ def stratify(
             f"A KDIGO tier is a look-up on predictors of this model ({', '.join(used)}). Judge it "
             "against the KDIGO rule, and see --without-defining."
         )
-    settings: dict[str, Any] = {
-        "name": "stratify",
-        "target": target,
-        "tiers": sample.classes,
-        "model": TUNED,
-    }
+    settings: dict[str, Any] = {"name": "stratify", "target": target, "tiers": sample.classes}
     settings |= {"predictors": list(sample.predictors), "model_settings": first.model.best_params_}
-    settings |= {"trials": trials, "repeats": repeats, "folds": folds}
+    settings |= {"trials": trials, "repeats": repeats, "folds": folds, "model": TUNED}
     settings["audited"] = f"{TUNED} {sample.classes[-1]}"
     first.model.name_classes(sample.classes)
     result = combine(results, table, settings, notes)
