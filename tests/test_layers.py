@@ -35,8 +35,9 @@ LAYERS = [
     "cli",
     "__main__",
 ]
-# A result's `save` and `summary` are conveniences that hand it to the report.
-ALLOWED = {("results/result.py", "report")}
+# A result's `save` and `summary` are conveniences that hand it to the report, and `load` gives a
+# kidney study's folder its own class.
+ALLOWED = {("results/result.py", "report"), ("results/store.py", "ckd")}
 
 
 def imported(path):

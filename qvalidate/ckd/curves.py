@@ -1,4 +1,4 @@
-"""ROC and precision-recall curves whose steps are too coarse to show one person."""
+"""ROC and precision-recall curves in steps of several people."""
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,6 @@ def roc_steps(y: np.ndarray, risk: np.ndarray) -> pd.DataFrame:
     """Exact points of both curves, several people apart and without their thresholds."""
     _, rank, tied = np.unique(-risk, return_inverse=True, return_counts=True)
     flagged, cases = np.append(0, tied.cumsum()), np.append(0, np.bincount(rank, y).cumsum())
-    if min(cases[-1], len(y) - cases[-1]) < FEWEST:
-        return pd.DataFrame(columns=["fpr", "tpr", "ppv"], dtype=float)
     kept, step = [0], max(FEWEST, len(y) / _MOST_POINTS)
     while (at := int(np.searchsorted(flagged, flagged[kept[-1]] + step))) < len(flagged):
         kept.append(at)
@@ -21,7 +19,8 @@ def roc_steps(y: np.ndarray, risk: np.ndarray) -> pd.DataFrame:
     flagged, cases = flagged[kept], cases[kept]
     others = flagged - cases
     ppv = np.append(np.nan, cases[1:] / flagged[1:])
-    return pd.DataFrame({"fpr": others / others[-1], "tpr": cases / cases[-1], "ppv": ppv})
+    rates = {"fpr": others / others[-1], "tpr": cases / cases[-1], "ppv": ppv}
+    return pd.DataFrame(rates | {"flagged": flagged, "cases": cases})
 
 
 def roc_table(curves: dict[str, tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:

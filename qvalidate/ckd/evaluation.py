@@ -1,7 +1,6 @@
 """The one path from held-out risks to the core's result."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
@@ -95,9 +94,13 @@ def describe(
 
 
 def combine(
-    results: Sequence[Result], table: Table | None, settings: dict[str, Any], notes: Iterable[str]
-) -> Result:
-    """One result from several, with a record of the study that made it."""
+    results: Sequence[Result],
+    own: dict[str, pd.DataFrame],
+    table: Table | None,
+    settings: dict[str, Any],
+    notes: Iterable[str],
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """The record and the tables of a study, from the core's results and the study's own tables."""
     # The report's own tables show the middle threshold.
     thresholds = sorted(results[0].run["settings"]["threshold"])
     run: dict[str, Any] = results[0].run | {
@@ -111,7 +114,7 @@ def combine(
     elif isinstance(table, str | PathLike):
         run["input"] = describe_input(expanded(table), None)  # type: ignore[arg-type]
     parts = {name: [result.tables[name] for result in results] for name in results[0].tables}
-    return assemble(parts, run)
+    return run, assemble(parts, run).tables | own
 
 
 def _versions() -> dict[str, str]:

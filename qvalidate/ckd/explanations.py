@@ -97,7 +97,7 @@ def explain_groups(model: KidneyModel, frame: pd.DataFrame) -> dict[str, pd.Data
         for at, title in enumerate(members)
         for name in importance.index
     ]
-    tables = {
+    return {
         "shap_importance": pd.DataFrame(
             {"predictor": importance.index, "mean_abs_shap": importance.array, "n": len(table)}
         ),
@@ -107,5 +107,3 @@ def explain_groups(model: KidneyModel, frame: pd.DataFrame) -> dict[str, pd.Data
         ),
         "shap_lime_agreement": agreement(shap[:_COMPARED].to_numpy(), lime.to_numpy(), model.seed),
     }
-    # With too few people even an average says too much.
-    return {name: rows if len(table) >= FEWEST else rows[:0] for name, rows in tables.items()}

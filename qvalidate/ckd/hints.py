@@ -1,17 +1,16 @@
 """The labels and keywords that the kidney modules' errors quote."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from inspect import signature
-from typing import ParamSpec, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 import pandas as pd
 
 from qvalidate.cohort.labels import Labels
 from qvalidate.errors import raise_problems, suggestion
 
-_Arguments = ParamSpec("_Arguments")
-_Returned = TypeVar("_Returned")
+_Class = TypeVar("_Class")
 
 
 def _labels(values: pd.Series) -> Labels:
@@ -28,16 +27,17 @@ def recode(values: pd.Series, placeholder: str) -> str:
     return _labels(values).recode_hint(str(values.name), placeholder)
 
 
-def refuses_unknown_keywords(
-    function: Callable[_Arguments, _Returned],
-) -> Callable[_Arguments, _Returned]:
-    """Make a keyword that is not in the signature an InputError."""
-    known = list(signature(function).parameters)
+@dataclass_transform(eq_default=False)
+def estimator(cls: type[_Class]) -> type[_Class]:
+    """Make a class's fields its scikit-learn parameters, and any other keyword an InputError."""
+    assign = dataclass(eq=False, repr=False)(cls).__init__
+    known = list(signature(cls).parameters)
 
-    @wraps(function)
-    def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Returned:
+    @wraps(assign)
+    def checked(*arguments: Any, **keywords: Any) -> None:
         unknown = [name for name in keywords if name not in known]
         raise_problems([f"There is no option '{n}'.{suggestion(n, known)}" for n in unknown])
-        return function(*arguments, **keywords)
+        assign(*arguments, **keywords)
 
-    return checked
+    cls.__init__ = checked  # type: ignore[method-assign]
+    return cls

@@ -17,6 +17,8 @@ Strategy = Literal[
     "pooled", "per_group", "shared_layers", "group_predictor", "recalibrated", "logistic"
 ]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+# A group with fewer people, or fewer of either outcome, is given the pooled network.
+MIN_GROUP, MIN_GROUP_EVENTS = 200, 20
 _CORE: dict[str, Any] = ReadingOptions.declared
 
 

@@ -43,6 +43,7 @@ def _moments(values: np.ndarray) -> np.ndarray:
     return np.array([known.mean(axis=0).filled(0), np.where(varies, spread, 1)])
 
 
+@hints.estimator
 class Preparation(TransformerMixin, BaseEstimator):
     """Turn a table into a complete matrix: encode, take logs, scale, impute, bin.
 
@@ -70,17 +71,10 @@ class Preparation(TransformerMixin, BaseEstimator):
     [[-1.0, 0.0], [1.0, 1.0]]
     """
 
-    def __init__(
-        self,
-        imputer: str = "chained",
-        log: Sequence[str] = (),
-        bins: Sequence[str] = (),
-        source: str | None = None,
-    ) -> None:
-        self.imputer = imputer
-        self.log = log
-        self.bins = bins
-        self.source = source
+    imputer: str = "chained"
+    log: Sequence[str] = ()
+    bins: Sequence[str] = ()
+    source: str | None = None
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         self.fit_transform(X)

@@ -54,6 +54,7 @@ def wide(rows: pd.DataFrame, metrics: Mapping[str, str], keys: list[str]) -> pd.
 
 
 def titled(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.drop(columns="note", errors="ignore")
     return table.rename(columns=lambda name: name.replace("_", " ").capitalize())
 
 
@@ -86,7 +87,7 @@ def person_figures(
 
 
 def explanation(tables: Tables, subject: str, scale: str) -> Section:
-    if tables["shap_importance"].empty:
+    if tables["shap_summary"].empty:
         return Section("Explanation", ["There are too few people for an explanation of groups."])
     importance = tables["shap_importance"].set_index("predictor")["mean_abs_shap"]
     summary = tables["shap_summary"].rename(columns={"mean_shap": "shap"})
@@ -105,7 +106,7 @@ def explanation(tables: Tables, subject: str, scale: str) -> Section:
         ),
     ]
     for profile, rows in tables["profiles"].set_index("predictor").groupby("profile", sort=False):
-        who = f"Average of the {rows['n'].iloc[0]} people at {profile}"
+        who = f"Average of the {rows['n'].iloc[0]:.0f} people at {profile}"
         drawn += person_figures(who, rows["shap"], rows["lime"], rows["base"].iloc[0], scale)
     agreement = tables["shap_lime_agreement"]
     shown = {"Measure": agreement["measure"].map(_AGREEMENT), "Mean": with_interval(agreement)}

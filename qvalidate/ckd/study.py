@@ -1,35 +1,31 @@
 """What a study returns, and how it is saved."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
+from html import escape
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from qvalidate.ckd import disclosure, individuals
-from qvalidate.ckd.model import KidneyModel
+import qvalidate.ckd.tables  # noqa: F401 (it declares them)
+from qvalidate.errors import InputError
 from qvalidate.output import StrPath, atomic_folder, check_folder
 from qvalidate.report import Section, Table, text, write_page
 from qvalidate.report.sections import data, performance, record
 from qvalidate.report.view import choose
-from qvalidate.results import Result, protect
-from qvalidate.results.store import write_tables
+from qvalidate.results import Result, protect, write_tables
+
+if TYPE_CHECKING:
+    from qvalidate.ckd.model import KidneyModel
 
 _PACKAGES = {"detect": "detection", "stratify": "tiers", "progression": "networks"}
-_WITHHOLDING = (
-    "Throughout, a value is withheld if it could reveal a count under {}. For data that are "
-    "already public, --min-count 0 shows everything."
+_ROUNDING = (
+    "Throughout, figures come from counts rounded to the nearest {}, and the smallest counts are "
+    "not shown. For data that are already public, --min-count 0 shows everything exactly."
 )
 # Not every terminal or log can encode these.
 _PLAIN = str.maketrans({text.MINUS: "-", text.DASH: "-", text.NO_BREAK: " "})
-
-
-def _all_metrics(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    if "tier_metrics" not in tables:
-        return tables["metrics"]
-    both = pd.concat([tables["tier_metrics"], tables["metrics"]], ignore_index=True)
-    return both[list(tables["metrics"])]
 
 
 def _audit(result: Result) -> Section:
@@ -45,67 +41,102 @@ def _audit(result: Result) -> Section:
     )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Study:
-    """A finished study. Nothing is withheld here; `save` and `summary` withhold small counts.
+class Study(Result):
+    """A kidney study's result: the core's tables for its held-out risks, and tables of its own.
 
-    result: the core's validation of the held-out risks.
-    tables: the study's own tables, none of which has a row about one person.
-    model: the fitted estimator that the report explains.
-    people, risks: the rows that were evaluated, and their held-out risks.
+    Get one from `detect`, `stratify` or `progression`, which keep every number exact, or from
+    `qvalidate.load`. `save` and `summary` protect small counts.
+
+    Parameters
+    ----------
+    run, tables
+        As in `Result`. No table has a row about one person.
+    model : Detector, Stratifier or ProgressionModel, optional
+        The fitted estimator that the report explains.
+    people, risks : DataFrame, optional
+        The rows that were evaluated, and their held-out risks. A saved folder holds neither these
+        nor the model, so all three are None once it is loaded.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> people = qv.ckd.synthetic.detection(200)[["age", "egfr", "ckd"]]
+    >>> quick = {"model": "naive_bayes", "smote": False, "outer_folds": 2, "jobs": 1}
+    >>> qv.ckd.detect(people, "ckd", **quick).save("detect")
+    >>> list(qv.load("detect").leakage["column"])
+    ['egfr', 'age']
     """
 
-    result: Result
-    tables: dict[str, pd.DataFrame]
-    model: KidneyModel
-    people: pd.DataFrame
-    risks: pd.DataFrame
+    def __init__(
+        self,
+        run: dict[str, Any],
+        tables: Mapping[str, pd.DataFrame],
+        model: "KidneyModel | None" = None,
+        people: pd.DataFrame | None = None,
+        risks: pd.DataFrame | None = None,
+    ) -> None:
+        super().__init__(run, tables)
+        self.model, self.people, self.risks = model, people, risks
+        # A saved metrics.csv also holds the metrics over all tiers, which the core does not know.
+        metrics = self.tables["metrics"]
+        if not (known := metrics["model"].isin([one["name"] for one in run["models"]])).all():
+            self.tables.setdefault("tier_metrics", metrics[~known])
+            self.tables["metrics"] = metrics[known].reset_index(drop=True)
 
     @property
     def metrics(self) -> pd.DataFrame:
-        """Every model's metrics, in the columns of the core's metrics.csv."""
-        return _all_metrics(self.result.tables | self.tables)
+        """Every model's metrics, those over all tiers included, as in metrics.csv."""
+        metrics = self.tables["metrics"]
+        if "tier_metrics" not in self.tables:
+            return metrics
+        return pd.concat([self.tier_metrics, metrics], ignore_index=True)[list(metrics)]
+
+    @property
+    def result(self) -> Result:
+        """The same as a plain `Result`, whose `save` and `summary` are those of `validate`."""
+        return Result(self.run, self.tables)
 
     def summary(self) -> str:
-        """The main figures and warnings as text."""
-        tables = self._safe.tables | self._own_tables()
-        table = self._layout().headline(tables, self.result.run["study"])
-        lines = "\n".join([table.to_string(index=False), "", *self.result.run["notes"]]).rstrip()
+        """The main figures and warnings as text, protected as saved output is."""
+        table = self._layout().headline(protect(self).tables, self.run["study"])
+        lines = "\n".join([table.to_string(index=False), "", *self.run["notes"]]).rstrip()
         return lines.translate(_PLAIN)
 
-    def save(self, folder: StrPath) -> None:
-        """Write the shareable report: no small count, no row about one person, and no model."""
+    def save(
+        self,
+        folder: StrPath,
+        *,
+        min_count: int | None = None,
+        round_totals: bool | None = None,
+        title: str | None = None,
+    ) -> None:
+        """Write the shareable report and tables, as `Result.save` does, but never the model."""
         check_folder(folder)
-        layout, safe, run = self._layout(), self._safe, self._safe.run
-        tables = safe.tables | self._own_tables()
-        limit = run["settings"]["min_count"]
-        note = _WITHHOLDING.format(limit) if limit else ""
-        findings = Section(
-            "Findings",
-            tables=[
-                Table("Held-out performance (95% CI)", layout.headline(tables, run["study"]), note)
-            ],
-            warnings=run["notes"],
-        )
-        parts = layout.parts(tables, run["study"], self.model.scale())
-        parts = [findings, *parts, _audit(safe), record.provenance(run)]
-        tables["metrics"] = _all_metrics(tables)
-        tables.pop("tier_metrics", None)
+        layout, safe = self._layout(), protect(self, min_count, round_totals)
+        tables, run, study = safe.tables, safe.run, safe.run["study"]
+        note = _ROUNDING.format(run["withheld_below"]) if run["withheld_below"] else ""
+        headline = Table("Held-out performance (95% CI)", layout.headline(tables, study), note)
+        parts = [
+            Section("Findings", tables=[headline], warnings=run["notes"]),
+            *layout.parts(tables, study, study.get("scale", "model's output")),
+            _audit(Result(run, tables)),
+            record.provenance(run),
+        ]
         with atomic_folder(folder) as scratch:
-            write_tables(tables, run, scratch)
+            write_tables(tables | {"metrics": safe.metrics}, run, scratch)
             subtitle = f"Data: {run['input']['name']} · qvalidate {run['versions']['qvalidate']}"
-            write_page(parts, scratch, title=layout.TITLE, subtitle=subtitle)
+            write_page(parts, scratch, title=title or layout.TITLE, subtitle=subtitle)
 
     def save_individuals(self, folder: StrPath) -> None:
         """Write people's held-out risks, a beeswarm and three people's explanations."""
-        individuals.save_held_out(self.model, self.people, self.risks, folder)
+        if self.model is None:
+            raise InputError("A saved study holds nothing about individuals. Run the study again.")
+        from qvalidate.ckd.individuals import save_held_out
 
-    @cached_property
-    def _safe(self) -> Result:
-        return protect(self.result)
+        save_held_out(self.model, self.people, self.risks, folder)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.summary())}</pre>"
 
     def _layout(self) -> ModuleType:
-        return import_module(f"qvalidate.ckd.{_PACKAGES[self.result.run['study']['name']]}.report")
-
-    def _own_tables(self) -> dict[str, pd.DataFrame]:
-        return disclosure.protect(self.tables, self.result.run["settings"]["min_count"])
+        return import_module(f"qvalidate.ckd.{_PACKAGES[self.run['study']['name']]}.report")

@@ -149,7 +149,7 @@ def load(folder: StrPath) -> Result:
     -------
     Result
         The tables as they were saved, so what was rounded or withheld stays so. A table that is
-        newer than the folder has no rows.
+        newer than the folder has no rows. A kidney study's folder gives a `ckd.Study`.
 
     Raises
     ------
@@ -172,4 +172,8 @@ def load(folder: StrPath) -> Result:
         result.tables["parity"] = adjust(result.parity, result.heterogeneity)["parity"]
     if "cautions" not in layout:
         result.tables["cautions"] = all_cautions(result.tables, run)
+    if "study" in run:
+        from qvalidate.ckd.study import Study
+
+        return Study(run, result.tables)
     return result

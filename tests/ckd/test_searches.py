@@ -121,6 +121,18 @@ def test_macro_metrics_match_scikit_learn_and_the_bootstrap():
         assert np.sqrt(found[name].variance) == pytest.approx(spread, rel=0.15)
 
 
+def test_the_confusion_matrix_gives_the_auc_of_a_model_that_is_certain():
+    from qvalidate.ckd.tiers import scores
+
+    rng = np.random.default_rng(1)
+    y = rng.choice(3, 200)
+    called = np.where(rng.random(200) < 0.7, y, rng.choice(3, 200))
+    expected = scores.estimates(y, np.eye(3)[called])["macro_auc"]
+    found = scores.of_confusion(scores.confusion(y, called, 3))["macro_auc"]
+    assert found.value == pytest.approx(expected.value)
+    assert found.variance == pytest.approx(expected.variance, rel=0.03)
+
+
 def test_a_subgroup_with_one_person_in_a_tier_has_no_macro_averages():
     from qvalidate.ckd.tiers.scores import estimates
 

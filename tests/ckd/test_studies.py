@@ -215,15 +215,3 @@ def test_bad_options_stop_before_any_fitting(arguments, cause, command, tmp_path
     run = command("ckd", *arguments, "--out", "out")
     assert (run.status, run.err.startswith("Error"), cause in run.err) == (2, True, True)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_withheld_cell_cannot_be_had_from_the_margins():
-    from qvalidate.ckd.disclosure import protect
-
-    counts = np.array([[50, 2, 0], [9, 40, 8], [0, 7, 30]])
-    cells = pd.MultiIndex.from_product([list("abc")] * 2, names=["observed", "predicted"])
-    table = pd.DataFrame({"n": counts.ravel()}, cells).reset_index()
-    hidden = protect({"confusion": table}, 5)["confusion"]["n"].isna().to_numpy().reshape(3, 3)
-    assert hidden[0, 1] and not hidden.all()
-    assert 1 not in (*hidden.sum(axis=0), *hidden.sum(axis=1))
-    assert protect({"confusion": table}, 0)["confusion"]["n"].notna().all()

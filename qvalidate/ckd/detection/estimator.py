@@ -1,5 +1,6 @@
 """A tuned, recalibrated classifier for a binary outcome."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from qvalidate.ckd.shapley import tree_shap
 from qvalidate.errors import InputError
 
 
+@hints.estimator
 class Detector(KidneyModel):
     """Impute, encode, optionally oversample, tune for AUC by cross-validation and recalibrate.
 
@@ -63,29 +65,16 @@ class Detector(KidneyModel):
     (3, 2)
     """
 
-    @hints.refuses_unknown_keywords
-    def __init__(
-        self,
-        model: Classifier = "xgboost",
-        *,
-        smote: bool = False,
-        calibration: Calibration = "platt",
-        ranges: Ranges = "tawam",
-        candidates: int | None = 6,
-        folds: int = 5,
-        positive: str | float | None = None,
-        at_baseline: Names = None,
-        seed: int = 1,
-    ) -> None:
-        self.model = model
-        self.smote = smote
-        self.calibration = calibration
-        self.ranges = ranges
-        self.candidates = candidates
-        self.folds = folds
-        self.positive = positive
-        self.at_baseline = at_baseline
-        self.seed = seed
+    model: Classifier = "xgboost"
+    _: KW_ONLY
+    smote: bool = False
+    calibration: Calibration = "platt"
+    ranges: Ranges = "tawam"
+    candidates: int | None = 6
+    folds: int = 5
+    positive: str | float | None = None
+    at_baseline: Names = None
+    seed: int = 1
 
     def _fit(self, frame: pd.DataFrame, y: Any) -> None:
         fit_together([self], frame, y)

@@ -112,9 +112,11 @@ def detect(
     require_each_class(sample.y, 2, needed, f"{outer} by {inner} cross-validation")
     subgroups(sample.frame, options)
 
-    fitting = dict(common, folds=inner, seed=options.seed, at_baseline=list(sample.predictors))
+    fitting: dict[str, Any] = common | {"folds": inner, "seed": options.seed}
     detectors = {
-        name + suffix: Detector(name, smote=bool(suffix), **fitting)
+        name + suffix: Detector(
+            name, smote=bool(suffix), at_baseline=[*sample.predictors], **fitting
+        )
         for name in options.model or get_args(Classifier)
         for suffix in (("", "_smote") if options.smote else ("",))
     }
@@ -143,7 +145,8 @@ def detect(
         "outer_folds": outer,
         "inner_folds": inner,
         "model": best,
+        "scale": final.scale(),
         "audited": best if options.calibration == "none" else f"{best}_{options.calibration}",
         "model_settings": final.best_params_,
     }
-    return Study(combine([result], table, settings, notes), tables, final, sample.frame, risks)
+    return Study(*combine([result], tables, table, settings, notes), final, sample.frame, risks)

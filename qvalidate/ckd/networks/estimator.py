@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -18,7 +19,7 @@ from qvalidate.ckd.columns import Names, Table, labels, load, require_columns
 from qvalidate.ckd.measures import harmonise, harmonise_patients, measure_name
 from qvalidate.ckd.model import KidneyModel
 from qvalidate.ckd.networks.network import Network, correction, split_rows, train
-from qvalidate.ckd.options import ProgressionOptions, Strategy
+from qvalidate.ckd.options import MIN_GROUP, MIN_GROUP_EVENTS, ProgressionOptions, Strategy
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.sample import require_each_class
 from qvalidate.ckd.unseen import is_unseen, plain_labels, unseen_problem
@@ -30,10 +31,8 @@ BLIND = ("pooled", "logistic")
 FLOOR = ["egfr", "uacr"]
 BIOMARKERS = ["tnfr1", "tnfr2", "kim1"]
 
-# A group with fewer people, or fewer of either outcome, is given the pooled network.
-MIN_GROUP, MIN_GROUP_EVENTS = 200, 20
 
-
+@hints.estimator
 class ProgressionModel(KidneyModel):
     """A network of 64 and 32 ReLU units for a binary outcome.
 
@@ -76,34 +75,16 @@ class ProgressionModel(KidneyModel):
     ['black', 'white']
     """
 
-    groups_: list[str]
-    networks_: list[Network]
-    # The groups and sources that were too small to stand alone. Format 1 did not record them.
-    small_levels_: dict[str, list[str]] | None
-
-    @hints.refuses_unknown_keywords
-    def __init__(
-        self,
-        strategy: Strategy = "pooled",
-        *,
-        group: str | None = None,
-        source: str | None = None,
-        epochs: int = 100,
-        oversample: bool = False,
-        class_weight: float = 1.0,
-        positive: str | float | None = None,
-        at_baseline: Names = None,
-        seed: int = 42,
-    ) -> None:
-        self.strategy = strategy
-        self.group = group
-        self.source = source
-        self.epochs = epochs
-        self.oversample = oversample
-        self.class_weight = class_weight
-        self.positive = positive
-        self.at_baseline = at_baseline
-        self.seed = seed
+    strategy: Strategy = "pooled"
+    _: KW_ONLY
+    group: str | None = None
+    source: str | None = None
+    epochs: int = 100
+    oversample: bool = False
+    class_weight: float = 1.0
+    positive: str | float | None = None
+    at_baseline: Names = None
+    seed: int = 42
 
     def check_settings(self) -> None:
         ProgressionOptions(**{n: given for n, given in self.get_params().items() if n != "group"})
@@ -111,6 +92,10 @@ class ProgressionModel(KidneyModel):
             raise InputError(f"The {self.strategy} strategy needs group, the name of a column.")
 
     def _fit(self, frame: pd.DataFrame, y: Any) -> None:
+        self.groups_: list[str]
+        self.networks_: list[Network]
+        # The groups and sources that were too small to stand alone. Format 1 did not record them.
+        self.small_levels_: dict[str, list[str]] | None
         fit_together([self], frame, y)
 
     def encode(self, table: pd.DataFrame) -> np.ndarray:

@@ -5,8 +5,7 @@ from functools import partial
 import pandas as pd
 
 from qvalidate.ckd import figures, sections
-from qvalidate.ckd.networks.estimator import MIN_GROUP, MIN_GROUP_EVENTS
-from qvalidate.ckd.options import STRATEGIES
+from qvalidate.ckd.options import MIN_GROUP, MIN_GROUP_EVENTS, STRATEGIES
 from qvalidate.ckd.sections import SQUARE, Settings, Tables, titled, with_interval
 from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import Figure, Section, Table
@@ -146,10 +145,8 @@ def parts(tables: Tables, settings: Settings, scale: str) -> list[Section]:
         ]
         text = "Both networks are trained and tested only among the people who have the biomarkers."
         found.append(Section("Biomarkers", [text], tables=shown))
-    moved = tables["implausible"][tables["implausible"]["n"].fillna(1) > 0]
-    counts = (
-        [Table("Values moved to the nearest plausible one", titled(moved))] if len(moved) else []
-    )
+    moved = titled(tables["implausible"].query("n != 0"))
+    counts = [Table("Values moved to the nearest plausible one", moved)] * (len(moved) > 0)
     if "endpoint" in tables:
         counts.append(Table("How each outcome was derived", titled(tables["endpoint"])))
     return [

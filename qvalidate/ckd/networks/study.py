@@ -21,15 +21,8 @@ from qvalidate.ckd.curves import roc_table
 from qvalidate.ckd.endpoint import progression_endpoint
 from qvalidate.ckd.evaluation import combine, describe, evaluate, subgroups
 from qvalidate.ckd.measures import harmonise, measure_name
-from qvalidate.ckd.networks.estimator import (
-    BIOMARKERS,
-    FLOOR,
-    MIN_GROUP,
-    MIN_GROUP_EVENTS,
-    ProgressionModel,
-    fit_together,
-)
-from qvalidate.ckd.options import STRATEGIES, ProgressionOptions
+from qvalidate.ckd.networks.estimator import BIOMARKERS, FLOOR, ProgressionModel, fit_together
+from qvalidate.ckd.options import MIN_GROUP, MIN_GROUP_EVENTS, STRATEGIES, ProgressionOptions
 from qvalidate.ckd.sample import draw_sample, read_people, require_each_class
 from qvalidate.ckd.study import Study
 from qvalidate.cohort.labels import label_of
@@ -223,5 +216,5 @@ def progression(
         notes.append("Anyone followed too briefly is left out, which overstates the risk.")
     settings = common | {"name": "progression", "target": target, "positive": sample.classes[1]}
     settings |= {"predictors": list(sample.predictors), "folds": folds}
-    settings |= {"model": strategy, "audited": strategy}
-    return Study(combine(results, table, settings, notes), tables, final, sample.frame, risks)
+    settings |= {"model": strategy, "audited": strategy, "scale": final.scale()}
+    return Study(*combine(results, tables, table, settings, notes), final, sample.frame, risks)

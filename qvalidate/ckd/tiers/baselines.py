@@ -22,7 +22,6 @@ from qvalidate.ckd import clinical
 from qvalidate.ckd.columns import numbers
 from qvalidate.ckd.tiers.search import classifier
 
-RULE = "kdigo_rule"
 # eGFR is computed from creatinine, and ACR from urine albumin, so those define the tier too.
 DEFINING = re.compile(
     r"(ckd_)?stage|e?gfr.*|u?acr(_.*)?|scr|(serum_|urine_)?creatinine.*|urine_albumin.*",

@@ -1,6 +1,7 @@
 """Tuned XGBoost for ordered tiers."""
 
 import re
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ def _sharpness(settings: searches.Settings, folds: list[Fold], seed: int) -> flo
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 3)).x))
 
 
+@hints.estimator
 class Stratifier(KidneyModel):
     """XGBoost for three or more tiers, tuned for macro-F1 by cross-validation.
 
@@ -91,21 +93,12 @@ class Stratifier(KidneyModel):
     (3, 4)
     """
 
-    @hints.refuses_unknown_keywords
-    def __init__(
-        self,
-        search: Search = "tpe",
-        *,
-        trials: int = 20,
-        folds: int = 3,
-        at_baseline: Names = None,
-        seed: int = 1,
-    ) -> None:
-        self.search = search
-        self.trials = trials
-        self.folds = folds
-        self.at_baseline = at_baseline
-        self.seed = seed
+    search: Search = "tpe"
+    _: KW_ONLY
+    trials: int = 20
+    folds: int = 3
+    at_baseline: Names = None
+    seed: int = 1
 
     def check_settings(self, rows: int) -> None:
         StratifyOptions(**self.get_params())

@@ -6,7 +6,7 @@ import pandas as pd
 
 from qvalidate.ckd import figures, sections
 from qvalidate.ckd.sections import BARS, SQUARE, Settings, Tables, titled, with_interval
-from qvalidate.ckd.tiers.baselines import RULE
+from qvalidate.ckd.tiers.scores import RULE
 from qvalidate.report import Figure, Section, Table
 
 TITLE = "Kidney disease risk tiers"
@@ -117,11 +117,10 @@ def _searches(tables: Tables, settings: Settings) -> Section:
     )
     importance = tables["setting_importance"].set_index("setting")["importance"]
     costs = tables["searches"][["search", "trials", "pruned", "rounds", "cpu_seconds", "macro_f1"]]
-    curves = tables["sensitivity"].assign(
-        point=[
-            f"{y:.3f} at {x:.3g}".replace("1e+03", "1000")
-            for _, x, y in tables["sensitivity"].to_numpy()
-        ]
+    curves = tables["sensitivity"]
+    points = zip(curves["value"], curves["macro_f1"], strict=True)
+    curves = curves.assign(
+        point=[f"{y:.3f} at {x:.3g}".replace("1e+03", "1000") for x, y in points]
     )
     sensitivity = curves.groupby("setting", sort=False).agg(
         spread=("macro_f1", lambda f1: f1.max() - f1.min()), values=("point", "; ".join)

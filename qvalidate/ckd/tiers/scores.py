@@ -1,6 +1,7 @@
 """Metrics over all tiers at once, built from the core's estimates so that each has an interval."""
 
 from functools import reduce
+from math import isqrt
 from operator import add
 
 import numpy as np
@@ -14,43 +15,78 @@ from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.scales import RATE
 from qvalidate.validation.groups import Group
 
+RULE = "kdigo_rule"
+TEST_SHARE = 0.2
 _CONFIDENCE_EDGES = (0, 0.5, 0.7, 0.9, 1)
 _TOO_FEW = "a tier has fewer than two people"
 
 
-def _share(flags: np.ndarray) -> Estimate:
-    return Estimate.of(flags.mean(), (flags - flags.mean()) / len(flags))
+def confusion(y: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """Counts, with a row for each true class."""
+    return np.bincount(y * classes + predicted, minlength=classes**2).reshape(classes, classes)
+
+
+def counts_behind(y: np.ndarray, probabilities: np.ndarray) -> dict[str, object]:
+    """What protection starts again from: the confusion matrix, and whether it gives the AUC too."""
+    counts = confusion(y, probabilities.argmax(axis=1), probabilities.shape[1])
+    return {"cells": " ".join(map(str, counts.flat)), "certain": probabilities.max(1).min() == 1}
+
+
+def from_text(cells: str) -> np.ndarray:
+    counts = np.array(cells.split(), int)
+    return counts.reshape(isqrt(len(counts)), -1)
+
+
+def _macro(by_tier: list[Estimate], sizes: np.ndarray) -> Estimate:
+    return reduce(add, by_tier) / len(by_tier) if sizes.min() >= 2 else Estimate.absent(_TOO_FEW)
+
+
+def of_confusion(counts: np.ndarray, rounding_variance: float = 0) -> dict[str, Estimate]:
+    """Macro averages weigh each tier equally. A tier that is never predicted has precision 0.
+
+    The AUC is that of a model which is certain of each tier that it predicts.
+    """
+    observed, predicted = np.meshgrid(*[range(len(counts))] * 2, indexing="ij")
+    # Rounding adds its variance to each tier's errors, taken together.
+    variances = counts + (observed != predicted) * rounding_variance / (len(counts) - 1)
+
+    def share(cells: np.ndarray) -> Estimate:
+        mean = counts[cells].sum() / counts.sum()
+        return Estimate.of(mean, ((cells - mean) * np.sqrt(variances)).ravel() / counts.sum())
+
+    precision, recall, f1, aucs = [], [], [], []
+    for tier in range(len(counts)):
+        truly, calls = share(observed == tier), share(predicted == tier)
+        hits = share((observed == tier) & (predicted == tier))
+        precision.append(hits / calls if calls.value else Estimate(0.0))
+        recall.append(hits.over(truly, _TOO_FEW))
+        f1.append((hits * 2).over(truly + calls, _TOO_FEW))
+        aucs.append((1 - (calls - hits).over(1 - truly, _TOO_FEW) + recall[-1]) / 2)
+    macro = {"precision": precision, "recall": recall, "f1": f1, "auc": aucs}
+    return (
+        {"accuracy": share(predicted == observed)}
+        | {f"macro_{name}": _macro(each, counts.sum(axis=1)) for name, each in macro.items()}
+        | {"underestimated": share(predicted < observed)}
+        | {"overestimated": share(predicted > observed)}
+    )
 
 
 def estimates(y: np.ndarray, probabilities: np.ndarray) -> dict[str, Estimate]:
-    """Macro averages weigh each tier equally. A tier that is never predicted has precision 0."""
-    predicted = probabilities.argmax(axis=1)
-    by_tier: list[dict[str, Estimate]] = []
-    for tier, risk in enumerate(probabilities.T):
-        is_tier, called = y == tier, predicted == tier
-        hits, truly, calls = _share(is_tier & called), _share(is_tier), _share(called)
-        by_tier.append(
-            {
-                "macro_precision": hits / calls if called.any() else Estimate(0.0),
-                "macro_recall": hits.over(truly, _TOO_FEW),
-                "macro_f1": (hits * 2).over(truly + calls, _TOO_FEW),
-                "macro_auc": auc(Predictions(Outcome(FollowUp(None, is_tier * 1, np.nan)), risk)),
-            }
-        )
-    macro = {
-        name: reduce(add, (one[name] for one in by_tier)) / len(by_tier)
-        if np.bincount(y, minlength=len(by_tier)).min() >= 2
-        else Estimate.absent(_TOO_FEW)
-        for name in by_tier[0]
-    }
-    errors = {"underestimated": _share(predicted < y), "overestimated": _share(predicted > y)}
-    return {"accuracy": _share(predicted == y)} | macro | errors
+    """Those of the confusion matrix, and the mean AUC of each tier against the rest."""
+    counts = confusion(y, probabilities.argmax(axis=1), probabilities.shape[1])
+    aucs = [
+        auc(Predictions(Outcome(FollowUp(None, (y == tier) * 1, np.nan)), risk))
+        for tier, risk in enumerate(probabilities.T)
+    ]
+    return of_confusion(counts) | {"macro_auc": _macro(aucs, counts.sum(axis=1))}
 
 
-def _intervals(values: list[Estimate], size: int) -> dict[str, np.ndarray]:
-    numbers = np.array([[[one.value for one in values]], [[one.variance for one in values]]])
-    pooled = pool_on_scale(numbers[0], numbers[1], RATE, np.full(numbers[0].shape, size))
-    return {name: getattr(pooled, name) for name in ("estimate", "se", "lower", "upper")}
+def with_intervals(found: dict[str, Estimate], size: float) -> pd.DataFrame:
+    """A row for each estimate, under its name."""
+    values = np.array([[one.value for one in found.values()]])
+    variances = np.array([[one.variance for one in found.values()]])
+    pooled = pool_on_scale(values, variances, RATE, np.full(values.shape, size))
+    return pd.DataFrame(pooled.as_dict(), list(found))[["estimate", "se", "lower", "upper"]]
 
 
 def metrics_table(
@@ -60,33 +96,41 @@ def metrics_table(
     parts = []
     for model, values in probabilities.items():
         for group in groups:
-            found = estimates(y[group.rows], values[group.rows])
-            columns = {"model": model, "attribute": group.attribute, "group": group.label}
-            counts = np.bincount(y[group.rows], minlength=values.shape[1])
-            parts.append(
-                pd.DataFrame(
-                    columns
-                    | {"metric": list(found), "threshold": np.nan}
-                    | _intervals(list(found.values()), group.n)
-                    | {"n": group.n, "events": counts.min()}
-                    | {"note": [one.note for one in found.values()]}
-                )
+            tiers, own = y[group.rows], values[group.rows]
+            found = estimates(tiers, own)
+            part = with_intervals(found, group.n).assign(
+                model=model,
+                attribute=group.attribute,
+                group=group.label,
+                metric=list(found),
+                threshold=np.nan,
+                n=group.n,
+                events=np.bincount(tiers, minlength=own.shape[1]).min(),
+                note=[one.note for one in found.values()],
+                **counts_behind(tiers, own),
             )
+            parts.append(part)
     return pd.concat(parts, ignore_index=True)
+
+
+def accuracy(
+    right: np.ndarray, n: np.ndarray, rounding_variance: float = 0
+) -> dict[str, np.ndarray]:
+    share = right / n
+    variance = share * (1 - share) / n + rounding_variance / n**2
+    pooled = pool_on_scale(share[None], variance[None], RATE, n[None])
+    return {"accuracy": pooled.estimate, "lower": pooled.lower, "upper": pooled.upper}
 
 
 def by_confidence(y: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
     """Accuracy in bands of the probability given to the predicted tier."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == y
-    bands = np.digitize(confidence, _CONFIDENCE_EDGES[1:-1])
-    rows = []
-    for band in np.unique(bands):
-        among = bands == band
-        interval = {k: v[0] for k, v in _intervals([_share(right[among])], among.sum()).items()}
-        rows.append(
-            {"confidence": f"{_CONFIDENCE_EDGES[band]:.0%} to {_CONFIDENCE_EDGES[band + 1]:.0%}"}
-            | {"n": among.sum(), "right": right[among].sum()}
-            | {"mean_confidence": confidence[among].mean(), "accuracy": interval["estimate"]}
-            | {"lower": interval["lower"], "upper": interval["upper"]}
-        )
-    return pd.DataFrame(rows)
+    people = pd.DataFrame(
+        {"p": probabilities.max(axis=1), "hit": probabilities.argmax(axis=1) == y}
+    )
+    bands = people.groupby(np.digitize(people["p"], _CONFIDENCE_EDGES[1:-1]))
+    table = bands.agg(n=("p", "size"), right=("hit", "sum"), mean_confidence=("p", "mean"))
+    table = table.assign(**accuracy(table["right"].to_numpy(), table["n"].to_numpy()))
+    table = table.rename(
+        lambda at: f"{_CONFIDENCE_EDGES[at]:.0%} to {_CONFIDENCE_EDGES[at + 1]:.0%}"
+    )
+    return table.reset_index(names="confidence")

@@ -19,6 +19,7 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from qvalidate.ckd.folds import Fold
+from qvalidate.ckd.tiers.scores import confusion
 
 TREES = "n_estimators"
 ROUNDS_A_STEP = 10
@@ -47,11 +48,6 @@ class Tuning:
     score: float
     history: pd.DataFrame
     cpu_seconds: float
-
-
-def confusion(y: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Counts, with a row for each true class."""
-    return np.bincount(y * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def macro_f1(counts: np.ndarray) -> float:

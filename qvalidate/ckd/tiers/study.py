@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TUNED = "xgboost_tpe"
-_TEST_SHARE = 0.2
 _INTERACTION_ROWS = 100
 
 
@@ -48,7 +47,9 @@ class _Split:
 
 def _rows(sample: Sample, seed: int) -> list[np.ndarray]:
     everyone = np.arange(len(sample.y))
-    parts = train_test_split(everyone, test_size=_TEST_SHARE, stratify=sample.y, random_state=seed)
+    parts = train_test_split(
+        everyone, test_size=scores.TEST_SHARE, stratify=sample.y, random_state=seed
+    )
     return [np.sort(part) for part in parts]
 
 
@@ -65,7 +66,7 @@ def _fit(
         features, unfitted = model.features(table), baselines.baselines(model.seed)
         found |= {n: baselines.probabilities(unfitted[n], features, y, held_out) for n in others}
         if categories is not None:
-            found[baselines.RULE] = baselines.kdigo_rule(categories[train], categories[test])
+            found[scores.RULE] = baselines.kdigo_rule(categories[train], categories[test])
     return _Split(test, model, found)
 
 
@@ -98,11 +99,12 @@ def _search_tables(
 def _repeat_tables(sample: Sample, splits: list[_Split], seed: int) -> dict[str, pd.DataFrame]:
     rows = [
         {"seed": split.model.seed, "model": name}
+        | scores.counts_behind(sample.y[split.test], values)
         | {k: v.value for k, v in scores.estimates(sample.y[split.test], values).items()}
         for split in splits
         for name, values in split.probabilities.items()
     ]
-    repeats = pd.DataFrame(rows)[["seed", "model", "macro_f1", "macro_auc"]]
+    repeats = pd.DataFrame(rows)[["seed", "model", "macro_f1", "macro_auc", "cells", "certain"]]
     f1 = repeats.pivot(index="seed", columns="model", values="macro_f1")[repeats["model"].unique()]
     ratio = len(splits[0].test) / (len(sample.y) - len(splits[0].test))
     return {"repeats": repeats, "paired_tests": paired_tests(f1, TUNED, ratio, seed)}
@@ -110,7 +112,7 @@ def _repeat_tables(sample: Sample, splits: list[_Split], seed: int) -> dict[str,
 
 def _error_tables(sample: Sample, split: _Split) -> dict[str, pd.DataFrame]:
     y, probabilities, tiers = sample.y[split.test], split.probabilities[TUNED], sample.classes
-    counts = searches.confusion(y, probabilities.argmax(axis=1), len(tiers))
+    counts = scores.confusion(y, probabilities.argmax(axis=1), len(tiers))
     cells = pd.MultiIndex.from_product([tiers, tiers], names=["observed", "predicted"])
     curves = {tier: (y == at, probabilities[:, at]) for at, tier in enumerate(tiers)}
     return {
@@ -223,5 +225,5 @@ def stratify(
     settings |= {"trials": trials, "repeats": repeats, "folds": folds, "model": TUNED}
     settings["audited"] = f"{TUNED} {sample.classes[-1]}"
     first.model.name_classes(sample.classes)
-    result = combine(results, table, settings, notes)
-    return Study(result, tables, first.model, sample.frame.iloc[first.test], risks)
+    record = combine(results, tables, table, settings | {"scale": first.model.scale()}, notes)
+    return Study(*record, first.model, sample.frame.iloc[first.test], risks)
