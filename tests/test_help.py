@@ -28,7 +28,7 @@ PUBLIC = {
     if callable(getattr(module, name))
 }
 # Names, or their beginnings, whose help is not written yet.
-TO_COME = (*("qv.ukb.Derivation", "qv.ukb.DeriveOptions", "qv.ukb.derive_with_summary"),)
+TO_COME = ("qv.ukb.Derivation", "qv.ukb.DeriveOptions", "qv.ukb.derive_with_summary")
 WRITTEN = [name for name in PUBLIC if not name.startswith(TO_COME)]
 UNTYPED = ("Any", "typing.Any", "Any | None", "typing.Optional[typing.Any]")
 NEEDS = {"qv.rbridge": [pytest.mark.r]}

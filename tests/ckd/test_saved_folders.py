@@ -57,10 +57,10 @@ def small(values):
 
 
 def errors_behind(recall, sizes):
-    """Each tier's errors, if only one set of them gives this macro recall."""
+    """The small counts of errors on which every way of getting this macro recall agrees."""
     misses = np.array(list(product(range(12), repeat=len(sizes))))
     fitting = misses[abs(1 - (misses / sizes).mean(axis=1) - recall) < 1e-9]
-    return small(fitting) if len(fitting) == 1 else []
+    return small([tier[0] for tier in fitting.T if len(set(tier)) == 1])
 
 
 def recovered(folder, truth):

@@ -98,18 +98,11 @@ def metrics_table(
         for group in groups:
             tiers, own = y[group.rows], values[group.rows]
             found = estimates(tiers, own)
-            part = with_intervals(found, group.n).assign(
-                model=model,
-                attribute=group.attribute,
-                group=group.label,
-                metric=list(found),
-                threshold=np.nan,
-                n=group.n,
-                events=np.bincount(tiers, minlength=own.shape[1]).min(),
-                note=[one.note for one in found.values()],
-                **counts_behind(tiers, own),
-            )
-            parts.append(part)
+            keys = {"model": model, "attribute": group.attribute, "group": group.label}
+            columns = {"metric": list(found), "threshold": np.nan, **with_intervals(found, group.n)}
+            counts = {"n": group.n, "events": np.bincount(tiers, minlength=own.shape[1]).min()}
+            notes = {"note": [one.note for one in found.values()]}
+            parts.append(pd.DataFrame(keys | columns | counts | notes | counts_behind(tiers, own)))
     return pd.concat(parts, ignore_index=True)
 
 
