@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from math import isnan
+from math import ceil, isnan
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -75,8 +75,11 @@ class Value(NamedTuple):
         return f"{form(self.estimate)} ({prefix}{form(self.lower)} to {form(self.upper)})"
 
 
-def count(value: float, note: str = WITHHELD) -> str:
-    return Value(value, note=note).point(COUNT)
+def count(value: float, limit: int = 0) -> str:
+    """A count. One that rounding to `limit` left out is shown as its range."""
+    if not isnan(value):
+        return COUNT(value)
+    return f"<{ceil(1.5 * limit)}" if limit else WITHHELD
 
 
 def counted(number: float, noun: str, plural: str = "") -> str:

@@ -1,7 +1,7 @@
 """One model at one horizon: its part of each table, arranged for quick look-up."""
 
 from functools import cached_property
-from math import ceil, isnan
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -194,9 +194,8 @@ class View:
 
     def count(self, value: float) -> str:
         """A count, or what can be said of one that is not printed."""
-        if isnan(value) and "exact_totals" in self.result.run:
-            return f"<{ceil(1.5 * self.settings['min_count'])}"
-        return text.count(value)
+        is_rounded = "exact_totals" in self.result.run
+        return text.count(value, self.settings["min_count"] if is_rounded else 0)
 
     def cell(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).cell(self.format(metric))

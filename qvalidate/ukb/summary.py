@@ -5,7 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-_MIN_COUNT = 5
+from qvalidate.report import text
+from qvalidate.results import Rounding
+from qvalidate.validation.settings import ProtectionOptions
+
+_ROUNDING = Rounding(ProtectionOptions.declared["min_count"].default)
 # Table 1 of a study of QRISK factors in 74,780 participants (J Epidemiol Community Health).
 _PUBLISHED_PERCENT = {
     "family_history_chd": 40.2,
@@ -37,7 +41,7 @@ _SOURCES = (
 class Summary:
     """What a derivation found, beside published figures. Read it before you trust the cohort.
 
-    The tables hold exact counts. Printing hides small counts and rounds the rest.
+    The tables hold exact counts. Printing rounds them as a report does (docs/small-counts.md).
 
     Attributes
     ----------
@@ -91,22 +95,22 @@ class Summary:
         mean = "hidden" if np.isnan(self.mean_sbp_sd) else f"{self.mean_sbp_sd:.1f}"
         return "\n\n".join(
             [
-                f"Participants: {n:,}" if n >= _MIN_COUNT else f"Participants: {_count(n)}",
-                f"Counts under {_MIN_COUNT} are hidden, and the others are rounded to the nearest "
-                f"{_MIN_COUNT} so that none can be found by subtraction.",
-                *(f"{title}\n{text}" for title, text in sections.items()),
+                f"Participants: {_count(n) if _ROUNDING.is_small(n) else text.count(n)}",
+                f"The counts below are rounded to the nearest {_ROUNDING.limit}, and not printed "
+                f"if that is {_ROUNDING.limit} or less.",
+                *(f"{title}\n{table}" for title, table in sections.items()),
                 f"Mean blood pressure variability: {mean} mmHg (published {_PUBLISHED_SBP_SD})",
                 _SOURCES,
             ]
         )
 
 
-def _rounded(count: pd.Series | int) -> pd.Series:
-    return (count + _MIN_COUNT // 2) // _MIN_COUNT * _MIN_COUNT
-
-
 def _count(count: int) -> str:
-    return f"<{_MIN_COUNT}" if 0 < count < _MIN_COUNT else f"{_rounded(count):,}"
+    return text.count(float(_ROUNDING.printed(count)), _ROUNDING.limit)
+
+
+def _one_place(values: pd.Series) -> pd.Series:
+    return values.map(lambda value: "" if np.isnan(value) else f"{value:.1f}")
 
 
 def _shown(table: pd.DataFrame, share_of: str | None = None, total: pd.Series | int = 0) -> str:
@@ -115,13 +119,11 @@ def _shown(table: pd.DataFrame, share_of: str | None = None, total: pd.Series | 
     shown = table.drop(columns="published_percent", errors="ignore").map(_count)
     if share_of:
         count = table[share_of]
-        percent = 100 * _rounded(count) / np.maximum(_rounded(total), 1)
-        hidden = (count > 0) & (count < _MIN_COUNT) | (total < _MIN_COUNT)
+        percent = pd.Series(_ROUNDING.printed(count) / _ROUNDING.printed(total) * 100, count.index)
         at = list(shown).index(share_of) + 1
-        shown.insert(at, "%", percent.map("{:.1f}".format).mask(hidden, ""))
+        shown.insert(at, "%", _one_place(percent))
         if "published_percent" in table:
-            published = table["published_percent"].map("{:.1f}".format, na_action="ignore")
-            shown.insert(at + 1, "published %", published.fillna(""))
+            shown.insert(at + 1, "published %", _one_place(table["published_percent"]))
     return shown.rename(columns=lambda name: name.replace("_", " ")).to_string()
 
 
@@ -163,5 +165,5 @@ def summarise(
         events=pd.DataFrame.from_dict(events, orient="index"),
         cvd_by_sex=pd.DataFrame.from_dict(by_sex, orient="index"),
         records=pd.DataFrame.from_dict(records, orient="index"),
-        mean_sbp_sd=variability.mean() if len(variability) >= _MIN_COUNT else np.nan,
+        mean_sbp_sd=np.nan if _ROUNDING.is_small(len(variability)) else variability.mean(),
     )

@@ -52,6 +52,14 @@ def test_the_summary_counts_exactly_but_prints_no_small_count(export):
     assert list(summary.events.loc["cvd", ["eligible", "events", "certificate_only"]]) == [20, 1, 1]
     assert summary.missing.loc["migraine", "people"] == 1
     lines = [line.split() for line in str(summary).splitlines()]
-    assert ["atrial_fibrillation", "15", "75.0", "0.9", "10", "0", "0", "<5"] in lines
-    assert ["migraine", "<5"] in lines
-    assert not {"1", "2", "3", "4"} & {word for line in lines for word in line}
+    assert ["atrial_fibrillation", "15", "75.0", "0.9", "10", "<8", "<8", "<8"] in lines
+    assert ["migraine", "<8"] in lines
+    assert ["Participants:", "20"] in lines
+    assert not {"0", "1", "2", "3", "4"} & {word for line in lines for word in line}
+
+
+@pytest.mark.parametrize(("cases", "shown"), [(7, ["<8", "0.9"]), (8, ["10", "50.0", "0.9"])])
+def test_the_summary_rounds_as_a_report_does(export, cases, shown):
+    people = [{20002: [1471]}] * cases + [{}] * (21 - cases)
+    lines = str(ukb.derive_with_summary(export(*people)).summary).splitlines()
+    assert ["atrial_fibrillation", *shown] in [line.split()[: len(shown) + 1] for line in lines]
