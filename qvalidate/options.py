@@ -5,6 +5,7 @@ options import numpy, pandas and pydantic only inside functions.
 """
 
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, cast, get_args, get_origin
 
 from qvalidate.checks import as_list, distinct, parse
 from qvalidate.errors import raise_problems
@@ -156,7 +157,7 @@ def sign(function: Function, keywords: Mapping[str, tuple[Any, Any]]) -> Functio
         inspect.Parameter(name, catch_all.KEYWORD_ONLY, annotation=annotation, default=default)
         for name, (annotation, default) in keywords.items()
     ]
-    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    cast(Any, function).__signature__ = signature.replace(parameters=parameters)
     function.__annotations__.pop(catch_all.name, None)
     return function
 
@@ -171,8 +172,10 @@ def takes(options: type[Options]) -> Callable[[Function], Function]:
         entries += textwrap.indent(textwrap.fill(text, 92), "    ")
 
     def decorate(function: Function) -> Function:
-        docstring = inspect.getdoc(function) or ""
-        function.__doc__ = docstring.replace("\n\nReturns\n", f"{entries}\n\nReturns\n")
+        sections = re.split(
+            r"(?=\n\n(?:Returns|Raises)\n)", inspect.getdoc(function) or "", maxsplit=1
+        )
+        function.__doc__ = entries.join(sections)
         return sign(function, {n: (o.keyword_type, o.default) for n, o in options.declared.items()})
 
     return decorate

@@ -27,9 +27,6 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
-# Names, or their beginnings, whose help is not written yet.
-TO_COME = ("qv.ukb.Derivation", "qv.ukb.DeriveOptions", "qv.ukb.derive_with_summary")
-WRITTEN = [name for name in PUBLIC if not name.startswith(TO_COME)]
 UNTYPED = ("Any", "typing.Any", "Any | None", "typing.Optional[typing.Any]")
 NEEDS = {"qv.rbridge": [pytest.mark.r]}
 
@@ -66,7 +63,7 @@ def shortcomings(documented):
         yield "no Returns"
 
 
-@pytest.mark.parametrize("name", WRITTEN)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_is_typed_and_described(name):
     assert list(shortcomings(PUBLIC[name])) == []
 
@@ -92,7 +89,7 @@ def test_poor_help_is_noticed():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=NEEDS.get(n.rpartition(".")[0], ())) for n in WRITTEN]
+    "name", [pytest.param(n, marks=NEEDS.get(n.rpartition(".")[0], ())) for n in PUBLIC]
 )
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

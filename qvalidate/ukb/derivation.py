@@ -35,7 +35,23 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Derivation:
-    """The cohort, and an account of how it was derived."""
+    """A derived cohort with an account of it. Get one from `derive_with_summary`.
+
+    Attributes
+    ----------
+    cohort : DataFrame
+        One row a participant, as `derive` returns it. It is individual-level data.
+    summary : Summary
+        Prevalences, missing values and events, beside published figures.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.simulate.write("synthetic-export.csv", 100, "exporter")
+    >>> derivation = qv.ukb.derive_with_summary("synthetic-export.csv")
+    >>> len(derivation.cohort), derivation.summary.participants
+    (100, 100)
+    """
 
     cohort: pd.DataFrame
     summary: Summary
@@ -88,7 +104,33 @@ def derive(
 def derive_with_summary(
     exports: StrPath | Iterable[StrPath], **options: "Unpack[DeriveKeywords]"
 ) -> Derivation:
-    """Do as `derive` does, and also give the prevalences, missingness and events that it found."""
+    """Do as `derive` does, and also give the prevalences, missingness and events that it found.
+
+    Read the summary before you trust the cohort: a prevalence far from the published one points
+    to a faulty export or code list.
+
+    Parameters
+    ----------
+    exports : path or list of paths
+        The export's CSV or TSV files, or a folder of them.
+
+    Returns
+    -------
+    Derivation
+        The `cohort` and its `summary`.
+
+    Raises
+    ------
+    InputError
+        Where `derive` does.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.simulate.write("synthetic-export.csv", 100, "exporter")
+    >>> list(qv.ukb.derive_with_summary("synthetic-export.csv").summary.events.index)
+    ['cvd', 'diabetes', 'stroke']
+    """
     chosen = DeriveOptions(**options)
     paths = export_files(exports)
     tables = load_tables(chosen)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from qvalidate.checks import as_list
-from qvalidate.options import Options, option
+from qvalidate.options import Options, option, takes
 
 DAYS_PER_YEAR = 365.25
 FASTING_HOURS = 8
@@ -65,7 +65,24 @@ class ExportOptions(Options, heading="Reading the export"):
 
 
 class DeriveOptions(FollowUpOptions, DefinitionOptions, ExportOptions):
-    """Options of `qvalidate.ukb.derive`. docs/uk-biobank-rules.md explains each."""
+    """The keywords of `derive`, checked and with their defaults filled in.
+
+    docs/uk-biobank-rules.md explains each.
+
+    Parameters
+    ----------
+
+    Raises
+    ------
+    InputError
+        If a keyword is misspelt or a value is unsound.
+
+    Examples
+    --------
+    >>> import qvalidate as qv
+    >>> qv.ukb.DeriveOptions(censor_wales="2021-12-31").censoring_dates["Wales"]
+    datetime.date(2021, 12, 31)
+    """
 
     @property
     def censoring_dates(self) -> dict[str, date]:
@@ -82,4 +99,5 @@ class DeriveOptions(FollowUpOptions, DefinitionOptions, ExportOptions):
         return [path for name in FILE_OPTIONS for path in as_list(getattr(self, name))]
 
 
+takes(DeriveOptions)(DeriveOptions)
 FILE_OPTIONS = [name for name, one in DeriveOptions.declared.items() if Path in one.kinds]
