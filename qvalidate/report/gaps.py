@@ -14,7 +14,7 @@ from qvalidate.report.view import (
     SMALL,
     UNAVAILABLE,
     UNCERTAIN_SIZE,
-    Group,
+    GroupRow,
     View,
     records,
 )
@@ -24,12 +24,12 @@ _MAX_NAMED = 2
 _MEASURES = {"oe_ratio": "O/E", "tpr": "sensitivity", "fpr": "false positive rate"}
 
 
-def group_name(group: Group) -> str:
+def group_name(group: GroupRow) -> str:
     attribute = text.mid_sentence(text.column_title(group.attribute))
     return f"{attribute} “{text.in_sentence(group.label)}”"
 
 
-def compared(view: View) -> list[Group]:
+def compared(view: View) -> list[GroupRow]:
     return [g for name in view.attributes for g in view.groups(name) if not g.is_reference]
 
 
@@ -40,8 +40,8 @@ def verdicts(view: View, metric: str, at: float | None) -> dict[str, int]:
     return {words: found[words] for words in order if found[words]}
 
 
-def _gap(view: View, metric: str, at: float | None, group: Group) -> str:
-    reference = Group(group.attribute, group.reference, group.reference, 0, 0, "")
+def _gap(view: View, metric: str, at: float | None, group: GroupRow) -> str:
+    reference = GroupRow(group.attribute, group.reference, group.reference, 0, 0, "")
 
     def pair(name: str, threshold: float | None) -> str:
         values = (view.value(name, one, threshold) for one in (group, reference))
@@ -65,7 +65,7 @@ def _adjusted_p(view: View, metric: str, at: float | None) -> dict[str, float]:
 def describe(view: View, metric: str, at: float | None) -> str:
     """How many comparisons came to each finding, and the best supported of the gaps."""
 
-    def strength(group: Group) -> tuple[bool, float]:
+    def strength(group: GroupRow) -> tuple[bool, float]:
         ratio = view.contrast(metric, group, at).ratio
         nearer = ratio.lower if ratio.lower > 1 else ratio.upper
         return group.few_events, -abs(log(max(nearer, 1e-12)))

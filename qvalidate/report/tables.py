@@ -10,11 +10,11 @@ from qvalidate.metrics.multiplicity import GAP_METRICS
 from qvalidate.report import text
 from qvalidate.report.content import Lead, Table, Text
 from qvalidate.report.text import PER_THOUSAND, RATIO, WITHHELD
-from qvalidate.report.view import CLEAR, INCONCLUSIVE, UNAVAILABLE, Group, View, records
+from qvalidate.report.view import CLEAR, INCONCLUSIVE, UNAVAILABLE, GroupRow, View, records
 
 MAX_GROUPS = 40
 HEADING = "heading"
-Columns = Mapping[str, Callable[[Group], Text]]
+Columns = Mapping[str, Callable[[GroupRow], Text]]
 
 _SPELT_OUT = {
     "O/E": "observed/expected ratio",
@@ -56,7 +56,7 @@ def from_rows(caption: str, rows: Sequence[Mapping[str, object]], note: str = ""
     return [Table(caption, frame, note, HEADING if HEADING in frame else None)]
 
 
-def _reasons(view: View, metrics: Iterable[str], groups: Iterable[Group]) -> str:
+def _reasons(view: View, metrics: Iterable[str], groups: Iterable[GroupRow]) -> str:
     """Why cells of these metrics and groups are empty."""
     values = (
         view.value(metric, group, at)
@@ -138,7 +138,7 @@ def _metrics_by_group(
     at: float | None = None,
     note: str = "",
 ) -> list[Table]:
-    def column(metric: str) -> Callable[[Group], str]:
+    def column(metric: str) -> Callable[[GroupRow], str]:
         if f"{metric}_expected" not in view.metrics:
             return lambda group: view.cell(metric, group, at)
         return lambda group: (
@@ -177,8 +177,8 @@ def decisions(view: View, at: float) -> list[Table]:
 
 
 def parity(view: View, at: float | None) -> list[Table]:
-    def ratio(metric: str, at: float | None) -> Callable[[Group], Text]:
-        def cell(group: Group) -> Text:
+    def ratio(metric: str, at: float | None) -> Callable[[GroupRow], Text]:
+        def cell(group: GroupRow) -> Text:
             if group.is_reference:
                 return "reference"
             contrast = view.contrast(metric, group, at)
@@ -191,7 +191,7 @@ def parity(view: View, at: float | None) -> list[Table]:
 
         return cell
 
-    def auc(group: Group) -> str:
+    def auc(group: GroupRow) -> str:
         gap = view.contrast("auc", group).difference
         return "reference" if group.is_reference else gap.cell(view.format("auc"))
 

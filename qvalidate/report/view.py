@@ -22,7 +22,9 @@ CLEAR, UNCERTAIN_SIZE, SMALL = "clear", "of uncertain size", "small or absent"
 INCONCLUSIVE, UNAVAILABLE = "inconclusive", "unavailable"
 
 
-class Group(NamedTuple):
+class GroupRow(NamedTuple):
+    """A group as a result's table of groups lists it."""
+
     attribute: str
     label: str
     reference: str
@@ -41,6 +43,9 @@ class Group(NamedTuple):
     @property
     def name(self) -> str:
         return "Everyone" if self.attribute == OVERALL else self.label
+
+
+Group = GroupRow  # the name that study/ imports
 
 
 class Contrast(NamedTuple):
@@ -110,7 +115,7 @@ class View:
             self._tables[name] = _plain(table[kept])
         return self._tables[name]
 
-    def series(self, name: str, group: Group, *columns: str) -> np.ndarray:
+    def series(self, name: str, group: GroupRow, *columns: str) -> np.ndarray:
         """One group's columns of a table, by (column, row), where the first two have values."""
         table = self.table(name)
         if name not in self._positions:
@@ -120,21 +125,21 @@ class View:
         return values[:, ~np.isnan(values[:2]).any(axis=0)]
 
     @cached_property
-    def _groups(self) -> dict[str, list[Group]]:
-        groups: dict[str, list[Group]] = {}
-        for row in records(self.table("groups"), "attribute", "group", *Group._fields[2:]):
-            groups.setdefault(row[0], []).append(Group(*row))
+    def _groups(self) -> dict[str, list[GroupRow]]:
+        groups: dict[str, list[GroupRow]] = {}
+        for row in records(self.table("groups"), "attribute", "group", *GroupRow._fields[2:]):
+            groups.setdefault(row[0], []).append(GroupRow(*row))
         return groups
 
     @property
-    def overall(self) -> Group:
+    def overall(self) -> GroupRow:
         return self._groups[OVERALL][0]
 
     @property
     def attributes(self) -> list[str]:
         return [name for name in self._groups if name != OVERALL]
 
-    def groups(self, attribute: str, most: int | None = None) -> list[Group]:
+    def groups(self, attribute: str, most: int | None = None) -> list[GroupRow]:
         """In their own order. Past `most`, those kept are the reference and the largest."""
         if attribute not in self._groups:
             choices = ", ".join(self.attributes) or "none"
@@ -174,12 +179,12 @@ class View:
     def metrics(self) -> set[str]:
         return set(self.table("metrics")["metric"].unique())
 
-    def value(self, metric: str, group: Group | None = None, at: float | None = None) -> Value:
+    def value(self, metric: str, group: GroupRow | None = None, at: float | None = None) -> Value:
         """A metric of a group, or of everyone; `at` is its threshold, if it has one."""
         group = group or self.overall
         return self._values.get((group.attribute, group.label, metric, at), Value())
 
-    def contrast(self, metric: str, group: Group, at: float | None = None) -> Contrast:
+    def contrast(self, metric: str, group: GroupRow, at: float | None = None) -> Contrast:
         row = self._contrasts.get((group.attribute, group.label, metric, at))
         if row is None:
             return Contrast()
@@ -197,13 +202,13 @@ class View:
         is_rounded = "exact_totals" in self.result.run
         return text.count(value, self.settings["min_count"] if is_rounded else 0)
 
-    def cell(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
+    def cell(self, metric: str, group: GroupRow | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).cell(self.format(metric))
 
-    def point(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
+    def point(self, metric: str, group: GroupRow | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).point(self.format(metric))
 
-    def phrase(self, metric: str, group: Group | None = None, at: float | None = None) -> str:
+    def phrase(self, metric: str, group: GroupRow | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).phrase(self.format(metric))
 
 

@@ -20,7 +20,7 @@ from qvalidate.results.cautions import BIASED_GROUP
 from qvalidate.validation import follow_up as follow_up_tables
 from qvalidate.validation.censoring_check import CensoringCheck, by_risk
 from qvalidate.validation.fitted_time import check_time_scale
-from qvalidate.validation.groups import Group
+from qvalidate.validation.groups import GroupMembers
 from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
 from qvalidate.validation.monte_carlo import largest_error
 from qvalidate.validation.population import Population
@@ -121,7 +121,7 @@ class Evaluation:
         self.few_values: dict[str, bool] = {}
         self._measures: list[Measures | str] = []
 
-    def _by_group(self, function: Callable[[int, Group], Output]) -> list[Output]:
+    def _by_group(self, function: Callable[[int, GroupMembers], Output]) -> list[Output]:
         groups = self.population.groups
         order = sorted(range(len(groups)), key=lambda at: -groups[at].n)
         large = sum(group.n >= _WORTH_A_THREAD for group in groups)
@@ -186,7 +186,7 @@ class Evaluation:
                 if refit.keeps_order:
                     ranked_as[name] = source.name
 
-        def measure_group(at: int, group: Group) -> Measures | str:
+        def measure_group(at: int, group: GroupMembers) -> Measures | str:
             known = self.outcomes[at]
             if known.outcome is None:
                 return known.note

@@ -49,11 +49,16 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Group:
+class GroupMembers:
+    """The people in one group, by their `rows`."""
+
     attribute: str
     label: str
     rows: Array | slice
     n: int
+
+
+Group = GroupMembers  # the name that ckd/ imports
 
 
 def attribute_parts(names: Iterable[str], frame: pd.DataFrame) -> dict[str, list[str]]:
@@ -145,11 +150,11 @@ def build_attributes(
     return attributes
 
 
-def split(attribute: Attribute) -> list[Group]:
+def split(attribute: Attribute) -> list[GroupMembers]:
     codes = attribute.values.codes
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     labels = attribute.values.categories
     return [
-        Group(attribute.name, label, rows, len(rows))
+        GroupMembers(attribute.name, label, rows, len(rows))
         for label, rows in zip(labels, members, strict=True)
     ]

@@ -18,7 +18,7 @@ from qvalidate.metrics.tidy import OVERALL
 from qvalidate.results.cautions import IS_REFERENCE, Caution
 from qvalidate.validation import baseline, monte_carlo
 from qvalidate.validation.fitted_labels import feature_name
-from qvalidate.validation.groups import MISSING, Group, split
+from qvalidate.validation.groups import MISSING, GroupMembers, split
 from qvalidate.validation.inputs import Inputs
 from qvalidate.validation.settings import ValidateOptions
 from qvalidate.validation.sources import Source
@@ -49,7 +49,7 @@ class Population:
         )
         self.covariates = inputs.covariates.iloc[rows] if settings.censoring_covariate else None
         self.attributes = {name: one.among(rows) for name, one in inputs.attributes.items()}
-        self.groups = [Group(OVERALL, OVERALL, slice(None), self.n)]
+        self.groups = [GroupMembers(OVERALL, OVERALL, slice(None), self.n)]
         self.groups += [group for name in settings.by for group in split(self.attributes[name])]
         self.cautions: list[Caution] = []
         # Why a group, by (attribute, label), gets no verdict on parity.

@@ -25,7 +25,7 @@ from qvalidate.report.figures.style import (
     set_axis,
     strokes,
 )
-from qvalidate.report.view import Group, View, choose
+from qvalidate.report.view import GroupRow, View, choose
 from qvalidate.results.result import Result
 
 CURVES = {
@@ -33,7 +33,7 @@ CURVES = {
     "net_benefit": ("decision_curves", "threshold", "net_benefit"),
     "avoided": ("decision_curves", "threshold", "interventions_avoided"),
 }
-Curves = list[tuple[Group, dict, np.ndarray]]
+Curves = list[tuple[GroupRow, dict, np.ndarray]]
 _EMPTY = "the values are withheld or cannot be estimated"
 
 

@@ -30,7 +30,7 @@ from qvalidate.report.figures.style import (
 )
 from qvalidate.report.tables import metric_title
 from qvalidate.report.text import RATIO, Format, Value
-from qvalidate.report.view import CLEAR, Group, View, choose
+from qvalidate.report.view import CLEAR, GroupRow, View, choose
 from qvalidate.results.result import Result
 
 MAX_GROUPS = 16
@@ -52,13 +52,13 @@ class _Point:
     clear: bool = False
 
 
-Columns = dict[str, Callable[[Group], str]]
+Columns = dict[str, Callable[[GroupRow], str]]
 
 
-def rows(view: View, by: str | Sequence[str] | None, overall: bool = True) -> list[Group | str]:
+def rows(view: View, by: str | Sequence[str] | None, overall: bool = True) -> list[GroupRow | str]:
     """Everyone, and then each attribute's title and groups."""
     names = view.attributes if by is None else [by] if isinstance(by, str) else by
-    found: list[Group | str] = [view.overall] if overall else []
+    found: list[GroupRow | str] = [view.overall] if overall else []
     for name in names:
         shown, total = view.groups(name, MAX_GROUPS), len(view.groups(name))
         part = f" ({len(shown)} largest of {total:,})" if len(shown) < total else ""
@@ -66,7 +66,7 @@ def rows(view: View, by: str | Sequence[str] | None, overall: bool = True) -> li
     return found
 
 
-def _table(ax: Axes, lines: list[Group | str], columns: Columns, cells: list[str]) -> None:
+def _table(ax: Axes, lines: list[GroupRow | str], columns: Columns, cells: list[str]) -> None:
     """The labels and `columns` to the left. `cells` go to the right, and start with a title."""
     left, right = (
         blended_transform_factory(points_from(ax, side, 0), ax.transData) for side in (0, 1)
@@ -113,8 +113,8 @@ def _limits(ends: np.ndarray, few: np.ndarray, keep: ArrayLike) -> tuple[float, 
 
 def _draw(
     ax: Axes,
-    lines: list[Group | str],
-    point: Callable[[Group], _Point],
+    lines: list[GroupRow | str],
+    point: Callable[[GroupRow], _Point],
     columns: Columns,
     titles: tuple[str, str],
     null: float,
@@ -306,7 +306,7 @@ def parity(
         choices = ", ".join(name for name, one in METRICS.items() if one.parity == "ratio")
         raise InputError(f"'{metric}' has no parity ratio. Choose from: {choices}.")
 
-    def point(group: Group) -> _Point:
+    def point(group: GroupRow) -> _Point:
         if group.is_reference:
             return _Point(Value(), "reference")
         contrast = view.contrast(metric, group, at)

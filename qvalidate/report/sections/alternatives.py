@@ -11,7 +11,7 @@ from qvalidate.report.content import Section, Table
 from qvalidate.report.gaps import MAX_THRESHOLDS
 from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import Format, Value
-from qvalidate.report.view import Group, View, records
+from qvalidate.report.view import GroupRow, View, records
 from qvalidate.validation.refit import NO_TEST
 
 
@@ -70,8 +70,8 @@ def _pair(view: View, table: pd.DataFrame, title: str) -> list[Table]:
     if not (view.attributes and view.is_main):
         return shown
 
-    def column(metric: str, at: float | None = None) -> tuple[str, Callable[[Group], str]]:
-        def cell(group: Group) -> str:
+    def column(metric: str, at: float | None = None) -> tuple[str, Callable[[GroupRow], str]]:
+        def cell(group: GroupRow) -> str:
             gap = gaps.get((group.attribute, group.label, metric, at), Value())
             return gap.cell(view.format(metric))
 

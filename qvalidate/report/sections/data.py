@@ -12,7 +12,7 @@ from qvalidate.report.page import PAGE_WIDTH
 from qvalidate.report.sections.performance import panel
 from qvalidate.report.tables import HEADING, from_rows
 from qvalidate.report.text import DASH, PERCENT, WITHHELD, Format
-from qvalidate.report.view import Group, View, records
+from qvalidate.report.view import GroupRow, View, records
 
 Row = dict[str, Any]
 _METHODS = {"pmm": "Mean matching", "constant": "Only value seen"}
@@ -147,8 +147,8 @@ def follow_up(view: View) -> Section | None:
         (row["attribute"], row["group"]): row for row in view.table("groups").to_dict("records")
     }
 
-    def column(name: str, form: Format = text.COUNT) -> Callable[[Group], str]:
-        def cell(group: Group) -> str:
+    def column(name: str, form: Format = text.COUNT) -> Callable[[GroupRow], str]:
+        def cell(group: GroupRow) -> str:
             row = weights[group.attribute, group.label]
             return _absent(row) if isnan(row[name]) else form(row[name])
 
