@@ -85,7 +85,8 @@ def _run(
     for evaluation in evaluations:
         yield from evaluation.tables(ask_r)
 
-    imputations, covariates = population.imputations, evaluations[0].follow_up.covariates
+    imputations = population.imputations
+    covariates = evaluations[0].outcomes.follow_up.covariates
     for source in analysis.sources:
         models[source.name] = record.describe_model(source, thresholds) | {
             "imputed": dict(imputations.methods) if imputations else {},
@@ -98,9 +99,9 @@ def _run(
         parts = {"baseline": population.baseline(source)}
         counts = source.equation.adjustments(population.table) if source.equation else {}
         counts |= {
-            f"censored within days of {one.horizon:g} years, taken as followed to then": one.cut
+            f"censored within days of {one.horizon:g} years, taken as followed to then": cut
             for one in evaluations
-            if one.cut
+            if (cut := one.outcomes.cut)
         }
         parts["adjustments"] = pd.DataFrame(counts.items(), columns=["adjustment", "n"])
         parts["cautions"] = caution_table(population.cautions)

@@ -1,61 +1,29 @@
-"""Evaluate a population's models at one horizon: outcomes once, then each completed data set."""
+"""Evaluate a population's models at one horizon, in each completed data set, and pool them."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from qvalidate.cohort.screening.follow_up import cut_at_horizon
-from qvalidate.errors import InputError, NotEstimableError, Refusal
-from qvalidate.estimators.estimate import Array, Estimate
-from qvalidate.estimators.outcome import FollowUp, Outcome
+from qvalidate.errors import InputError, Refusal
+from qvalidate.estimators.estimate import Array
 from qvalidate.metrics import tidy
-from qvalidate.metrics.measure import Measures, Plan, measure, outcome_metrics, stack
+from qvalidate.metrics.measure import Measures, Plan, measure, stack
 from qvalidate.metrics.parity import heterogeneity_table, parity_table
-from qvalidate.metrics.tidy import OVERALL
-from qvalidate.parallel import thread_map
 from qvalidate.results.cautions import BIASED_GROUP
-from qvalidate.validation import follow_up as follow_up_tables
-from qvalidate.validation.censoring_check import CensoringCheck, by_risk
+from qvalidate.validation.censoring_check import CensoringCheck
 from qvalidate.validation.fitted_time import check_time_scale
 from qvalidate.validation.groups import GroupMembers
-from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
 from qvalidate.validation.monte_carlo import largest_error
+from qvalidate.validation.outcomes import GroupOutcomes
 from qvalidate.validation.population import Population
 from qvalidate.validation.recalibration import Recalibrator
 from qvalidate.validation.refit import allow_for_refit
 from qvalidate.validation.sources import compared_pairs
 
-Output = TypeVar("Output")
-
-# Below this many people a group is mostly Python's own work, which threads only slow down.
-_WORTH_A_THREAD = 10_000
 # With no more different risks than this, exact summaries could be solved for the count at each.
 FEW_VALUES = 20
-
-
-@dataclass(frozen=True)
-class _GroupOutcome:
-    """`outcome` is None, with the reason in `note`, if the group has no estimates."""
-
-    events: int
-    outcome: Outcome | None = None
-    metrics: dict[str, Estimate] = field(default_factory=dict)
-    note: str = ""
-
-    def value(self, metric: str) -> float:
-        return self.metrics[metric].value if self.outcome else np.nan
-
-
-def _group_outcome(follow_up: FollowUp) -> _GroupOutcome:
-    try:
-        outcome = Outcome(follow_up)
-        require_support(outcome)
-    except NotEstimableError as error:
-        return _GroupOutcome(follow_up.timeline().events, note=str(error))
-    return _GroupOutcome(outcome.timeline.events, outcome, outcome_metrics(outcome))
 
 
 def _curve_thresholds(observed_risk: float, thresholds: tuple[float, ...]) -> Array:
@@ -76,61 +44,24 @@ class Evaluation:
     ):
         self.population, self.horizon = population, horizon
         settings = population.settings
-        time, self.cut = population.time, 0
-        if time is not None:
-            cut = cut_at_horizon(time, population.event, horizon)
-            time, self.cut = np.where(cut, horizon, time) if cut.any() else time, int(cut.sum())
-            column = str(population.sources[0].time)
-            check_reach(time, population.event, horizon, column, column in settings.unit)
-        self.follow_up = FollowUp(time, population.event, horizon, population.weights)
-        self.cox_coefficients = pd.Series(dtype=float)
-        if population.covariates is not None:
-            covariates, self.cox_coefficients = follow_up_tables.censoring_covariates(
-                self.follow_up, population.covariates, settings.censoring_model
-            )
-            self.follow_up = replace(self.follow_up, covariates=covariates)
-        elif risk is not None and time is not None:
-            self.follow_up = replace(self.follow_up, covariates=by_risk(self.follow_up, risk))
-
-        self.outcomes = self._by_group(
-            lambda _, group: _group_outcome(self.follow_up.take(group.rows))
-        )
-        if (overall := self.outcomes[0].outcome) is None:
-            advice = "Choose an earlier horizon, fewer censoring covariates, or bands for them."
-            if population.covariates is None:
-                advice = earlier_horizon(self.follow_up.timeline())
-            raise NotEstimableError(
-                f"{population.title} cannot be validated at {horizon:g} years: "
-                f"{self.outcomes[0].note}. {advice}"
-            )
-        self.overall = overall
-        curve = _curve_thresholds(self.outcomes[0].value("observed_risk"), thresholds)
+        self.outcomes = GroupOutcomes(population, horizon, risk)
+        follow_up, overall = self.outcomes.follow_up, self.outcomes.overall
+        curve = _curve_thresholds(self.outcomes.observed_risk, thresholds)
         pairs = compared_pairs(population.sources, bool(settings.recalibrate))
         self.plan = Plan(thresholds, curve, settings.extra_metric, pairs)
         self.recalibrator = settings.recalibrate and Recalibrator(
-            self.follow_up,
-            self.overall,
+            follow_up,
+            overall,
             settings.recalibrate,
             population.attributes.get(settings.recalibrate_by or ""),
             settings.seed,
         )
         self._lines: dict[str, list[Array]] = {source.name: [] for source in population.sources}
         self._censoring = {
-            source.name: CensoringCheck(self.follow_up, overall) for source in population.sources
+            source.name: CensoringCheck(follow_up, overall) for source in population.sources
         }
         self.few_values: dict[str, bool] = {}
         self._measures: list[Measures | str] = []
-
-    def _by_group(self, function: Callable[[int, GroupMembers], Output]) -> list[Output]:
-        groups = self.population.groups
-        order = sorted(range(len(groups)), key=lambda at: -groups[at].n)
-        large = sum(group.n >= _WORTH_A_THREAD for group in groups)
-
-        def run(chosen: list[int], jobs: int | None) -> list[Output]:
-            return thread_map(lambda at: function(at, groups[at]), chosen, jobs)
-
-        outputs = run(order[:large], self.population.settings.jobs) + run(order[large:], 1)
-        return [outputs[rank] for rank in np.argsort(order)]
 
     def _check_censoring(self, model: str, risk: Array) -> None:
         population = self.population
@@ -146,11 +77,14 @@ class Evaluation:
             )
         if self._measures:
             return
-        for group, known in zip(population.groups[1:], self.outcomes[1:], strict=True):
-            own, tests = self.follow_up.take(group.rows), len(population.groups)
+        for group, known in zip(population.groups[1:], self.outcomes.of_groups[1:], strict=True):
+            if known.outcome is None:
+                continue
+            own = self.outcomes.follow_up.take(group.rows)
             if (
-                known.outcome
-                and CensoringCheck(own, known.outcome, tests).add(risk[group.rows]).matters
+                CensoringCheck(own, known.outcome, len(population.groups))
+                .add(risk[group.rows])
+                .matters
             ):
                 population.withhold_verdict(group.attribute, group.label, *BIASED_GROUP)
 
@@ -164,7 +98,7 @@ class Evaluation:
                     source.fitted,
                     table,
                     horizon=self.horizon,
-                    observed=self.outcomes[0].value("observed_risk"),
+                    observed=self.outcomes.observed_risk,
                     longest=self.horizon if time is None else time.max(),
                     cohort_unit=self.population.settings.unit.get(source.time or "", "years"),
                 )
@@ -187,7 +121,7 @@ class Evaluation:
                     ranked_as[name] = source.name
 
         def measure_group(at: int, group: GroupMembers) -> Measures | str:
-            known = self.outcomes[at]
+            known = self.outcomes.of_groups[at]
             if known.outcome is None:
                 return known.note
             own = {model: risk[group.rows] for model, risk in risks.items()}
@@ -202,62 +136,17 @@ class Evaluation:
                 allow_for_refit(measures, measure(known.outcome, known.metrics, own, unpaired, {}))
             return measures
 
-        self._measures.append(stack(self._by_group(measure_group)))
+        self._measures.append(stack(self.population.by_group(measure_group)))
 
     def monte_carlo_error(self) -> float:
         """Of the data sets so far, as a share of the standard error where that is largest."""
-        events = np.array([known.events for known in self.outcomes])
+        events = np.array([known.events for known in self.outcomes.of_groups])
         return largest_error([one for one in self._measures if isinstance(one, Measures)], events)
-
-    def _groups(self) -> pd.DataFrame:
-        attributes = self.population.attributes
-        rows = [
-            {
-                "attribute": group.attribute,
-                "group": group.label,
-                "reference": attributes[group.attribute].reference if at else OVERALL,
-                "n": group.n,
-                "events": known.events,
-                **(follow_up_tables.describe_weights(known.outcome) if known.outcome else {}),
-                "unjudged": self.population.unjudged.get((group.attribute, group.label), ""),
-                "note": known.note,
-            }
-            for at, (group, known) in enumerate(
-                zip(self.population.groups, self.outcomes, strict=True)
-            )
-        ]
-        return pd.DataFrame(rows)
-
-    def _outcome_tables(self, groups: pd.DataFrame, ask_r: bool) -> dict[str, pd.DataFrame]:
-        if self.overall.binary:
-            return {"groups": groups}
-        ours, weighted = (
-            np.array([known.value(metric) for known in self.outcomes])
-            for metric in ("aalen_johansen_risk", "weighted_km_risk")
-        )
-        rows = [group.rows for group in self.population.groups]
-        in_r = (
-            follow_up_tables.survfit_risks(self.follow_up, rows, ~np.isnan(ours)) if ask_r else None
-        )
-        coefficients = self.cox_coefficients.rename_axis("term").rename("log_hazard_ratio")
-        return {
-            "groups": groups,
-            "agreement": follow_up_tables.agreement_table(
-                groups, ours, weighted, self.overall.marginal, in_r
-            ),
-            "incidence": follow_up_tables.incidence_table(self.overall),
-            "censoring_model": coefficients.reset_index(),
-        }
 
     def tables(self, ask_r: bool) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each part of each table, pooled over the data sets that were added."""
-        groups, measures = self._groups(), stack(self._measures)
-        outcome_tables = self._outcome_tables(groups, ask_r)
-        for model, check in self._censoring.items():
-            yield (
-                "censoring_check",
-                tidy.labelled(check.table(), model=model, horizon=self.horizon),
-            )
+        outcome_tables, measures = self.outcomes.tables(ask_r), stack(self._measures)
+        groups = outcome_tables["groups"]
         for (kind, name), block in measures.blocks.items():
             names = {"model": name}
             if kind == "comparison":
@@ -271,6 +160,8 @@ class Evaluation:
                     "parity": parity_table(block, pooled, keys, groups, band),
                     "heterogeneity": heterogeneity_table(block, pooled, keys, groups),
                 }
+                if name in self._censoring:
+                    parts["censoring_check"] = self._censoring[name].table()
                 if self.recalibrator and name in self._lines:
                     parts["recalibration"] = self.recalibrator.table(self._lines[name])
             elif kind == "bins":

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from qvalidate.estimators.estimate import Array
 from qvalidate.imputation import Imputations, best_guesses, impute_in_turn
 from qvalidate.limits import MAX_AUTO_IMPUTATIONS
 from qvalidate.metrics.tidy import OVERALL
+from qvalidate.parallel import thread_map
 from qvalidate.results.cautions import IS_REFERENCE, Caution
 from qvalidate.validation import baseline, monte_carlo
 from qvalidate.validation.fitted_labels import feature_name
@@ -25,6 +26,11 @@ from qvalidate.validation.sources import Source
 from qvalidate.validation.unobserved import unobserved_predictors
 
 logger = logging.getLogger(__name__)
+
+Output = TypeVar("Output")
+
+# Below this many people a group is mostly Python's own work, which threads only slow down.
+_WORTH_A_THREAD = 10_000
 
 
 class Population:
@@ -68,6 +74,18 @@ class Population:
         needed = {name for one in self.sources for name in one.inputs if name not in one.defaulted}
         defaulted = {name for one in self.sources for name in one.defaulted}
         return table.assign(**{name: self.table[name] for name in needed & defaulted})
+
+    def by_group(self, function: Callable[[int, GroupMembers], Output]) -> list[Output]:
+        """`function` of each group's position and members. The large groups run on threads."""
+        groups = self.groups
+        order = sorted(range(len(groups)), key=lambda at: -groups[at].n)
+        large = sum(group.n >= _WORTH_A_THREAD for group in groups)
+
+        def run(chosen: list[int], jobs: int | None) -> list[Output]:
+            return thread_map(lambda at: function(at, groups[at]), chosen, jobs)
+
+        outputs = run(order[:large], self.settings.jobs) + run(order[large:], 1)
+        return [outputs[rank] for rank in np.argsort(order)]
 
     def seen_by(self, source: Source, completed: pd.DataFrame) -> pd.DataFrame:
         """A completed table, with the gaps for which this model has a default of its own."""

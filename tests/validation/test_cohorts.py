@@ -89,7 +89,8 @@ def test_metrics_are_pooled_and_not_computed_on_averaged_risks(cohort, monkeypat
 
     def also_by_hand(self, table):
         risk = qv.score(table, "qrisk3")
-        found.append(qv.auc(self.follow_up.time, self.follow_up.event, risk, 10))
+        follow_up = self.outcomes.follow_up
+        found.append(qv.auc(follow_up.time, follow_up.event, risk, 10))
         add(self, table)
 
     monkeypatch.setattr(Evaluation, "add", also_by_hand)
@@ -104,7 +105,7 @@ def test_metrics_are_pooled_and_not_computed_on_averaged_risks(cohort, monkeypat
 
 
 def test_the_seed_alone_sets_the_numbers_and_the_cohort_is_untouched(cohort, monkeypatch):
-    monkeypatch.setattr("qvalidate.validation.evaluation._WORTH_A_THREAD", 0)
+    monkeypatch.setattr("qvalidate.validation.population._WORTH_A_THREAD", 0)
     before = cohort.copy()
     options = QUICK | {"by": ["sex", "smoking"]}
     alone = qv.validate(cohort, "qdiabetes", **options, jobs=1)

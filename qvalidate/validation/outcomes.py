@@ -1,0 +1,120 @@
+"""Each group's outcomes at one horizon, which no model or imputation changes."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from qvalidate.cohort.screening.follow_up import cut_at_horizon
+from qvalidate.errors import NotEstimableError
+from qvalidate.estimators.estimate import Array, Estimate
+from qvalidate.estimators.outcome import FollowUp, Outcome
+from qvalidate.metrics.measure import outcome_metrics
+from qvalidate.metrics.tidy import OVERALL
+from qvalidate.validation import follow_up as follow_up_tables
+from qvalidate.validation.censoring_check import by_risk
+from qvalidate.validation.horizon import check_reach, earlier_horizon, require_support
+from qvalidate.validation.population import Population
+
+
+@dataclass(frozen=True)
+class _GroupOutcome:
+    """`outcome` is None, with the reason in `note`, if the group has no estimates."""
+
+    events: int
+    outcome: Outcome | None = None
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    note: str = ""
+
+    def value(self, metric: str) -> float:
+        return self.metrics[metric].value if self.outcome else np.nan
+
+
+def _group_outcome(follow_up: FollowUp) -> _GroupOutcome:
+    try:
+        outcome = Outcome(follow_up)
+        require_support(outcome)
+    except NotEstimableError as error:
+        return _GroupOutcome(follow_up.timeline().events, note=str(error))
+    return _GroupOutcome(outcome.timeline.events, outcome, outcome_metrics(outcome))
+
+
+class GroupOutcomes:
+    """`risk` is given if censoring is to be modelled on it.
+
+    `cut` counts the people censored within days of the horizon, who are taken as followed to it.
+    """
+
+    def __init__(self, population: Population, horizon: float, risk: Array | None) -> None:
+        self.population, settings = population, population.settings
+        time, self.cut = population.time, 0
+        if time is not None:
+            cut = cut_at_horizon(time, population.event, horizon)
+            time, self.cut = np.where(cut, horizon, time) if cut.any() else time, int(cut.sum())
+            column = str(population.sources[0].time)
+            check_reach(time, population.event, horizon, column, column in settings.unit)
+        self.follow_up = FollowUp(time, population.event, horizon, population.weights)
+        self.cox_coefficients = pd.Series(dtype=float)
+        if population.covariates is not None:
+            covariates, self.cox_coefficients = follow_up_tables.censoring_covariates(
+                self.follow_up, population.covariates, settings.censoring_model
+            )
+            self.follow_up = replace(self.follow_up, covariates=covariates)
+        elif risk is not None and time is not None:
+            self.follow_up = replace(self.follow_up, covariates=by_risk(self.follow_up, risk))
+
+        self.of_groups = population.by_group(
+            lambda _, group: _group_outcome(self.follow_up.take(group.rows))
+        )
+        if (overall := self.of_groups[0].outcome) is None:
+            advice = "Choose an earlier horizon, fewer censoring covariates, or bands for them."
+            if population.covariates is None:
+                advice = earlier_horizon(self.follow_up.timeline())
+            raise NotEstimableError(
+                f"{population.title} cannot be validated at {horizon:g} years: "
+                f"{self.of_groups[0].note}. {advice}"
+            )
+        self.overall = overall
+        self.observed_risk = self.of_groups[0].value("observed_risk")
+
+    def _groups(self) -> pd.DataFrame:
+        attributes = self.population.attributes
+        rows = [
+            {
+                "attribute": group.attribute,
+                "group": group.label,
+                "reference": attributes[group.attribute].reference if at else OVERALL,
+                "n": group.n,
+                "events": known.events,
+                **(follow_up_tables.describe_weights(known.outcome) if known.outcome else {}),
+                "unjudged": self.population.unjudged.get((group.attribute, group.label), ""),
+                "note": known.note,
+            }
+            for at, (group, known) in enumerate(
+                zip(self.population.groups, self.of_groups, strict=True)
+            )
+        ]
+        return pd.DataFrame(rows)
+
+    def tables(self, ask_r: bool) -> dict[str, pd.DataFrame]:
+        """The tables that every model shares."""
+        groups = self._groups()
+        if self.overall.binary:
+            return {"groups": groups}
+        ours, weighted = (
+            np.array([known.value(metric) for known in self.of_groups])
+            for metric in ("aalen_johansen_risk", "weighted_km_risk")
+        )
+        rows = [group.rows for group in self.population.groups]
+        in_r = (
+            follow_up_tables.survfit_risks(self.follow_up, rows, ~np.isnan(ours)) if ask_r else None
+        )
+        coefficients = self.cox_coefficients.rename_axis("term").rename("log_hazard_ratio")
+        return {
+            "groups": groups,
+            "agreement": follow_up_tables.agreement_table(
+                groups, ours, weighted, self.overall.marginal, in_r
+            ),
+            "incidence": follow_up_tables.incidence_table(self.overall),
+            "censoring_model": coefficients.reset_index(),
+        }
