@@ -1,6 +1,7 @@
 """Small checks of what users give, shared by keywords, study files and stored files."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from qvalidate.errors import InputError, combined, suggestion
@@ -20,6 +21,14 @@ def as_list(given: Any) -> list[Any]:
 
 def distinct(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
+
+
+def check_threshold(threshold: object) -> float:
+    if not isinstance(threshold, Real) or not 0 < float(threshold) < 1:
+        raise InputError(
+            f"A threshold must be a risk between 0 and 1, as in 0.1 for 10%; got {threshold}."
+        )
+    return float(threshold)
 
 
 def check_format_version(source: object, version: object, latest: int) -> None:

@@ -91,7 +91,7 @@ def matching(
                 f"--where: the table has no column '{name}'."
                 + suggestion(name, map(str, frame.columns))
             )
-        if frame.columns[position] in identifier_of(frame, {} if mapped is None else mapped):
+        if frame.columns[position] in identifier_of(frame, finder.mapped):
             raise InputError(f"{who} identifies people, and the report would quote the condition.")
         wanted: Any = "attribute" if numbers is None else "number"
         values = column_values(frame, position, wanted, name, recodes)

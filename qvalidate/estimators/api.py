@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qvalidate import limits
+from qvalidate.checks import check_threshold
 from qvalidate.cohort import check_array
 from qvalidate.cohort.alignment import check_aligned
 from qvalidate.docstrings import with_passages
@@ -86,14 +87,6 @@ def outcome_arrays(outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("outcome must be a structured array with two fields: event, then time.")
     event, time = names
     return outcome[time], outcome[event]
-
-
-def check_threshold(threshold: object) -> float:
-    if not isinstance(threshold, Real) or not 0 < float(threshold) < 1:
-        raise InputError(
-            f"A threshold must be a risk between 0 and 1, as in 0.1 for 10%; got {threshold}."
-        )
-    return float(threshold)
 
 
 def _checked_horizon(time: Array, event: Array, horizon: object) -> float:

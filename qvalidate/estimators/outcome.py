@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from qvalidate.errors import NotEstimableError
 from qvalidate.estimators import incidence
 from qvalidate.estimators.censoring import Censoring, MarginalCensoring
 from qvalidate.estimators.covariate_censoring import CensoringCovariates, CovariateCensoring
 from qvalidate.estimators.estimate import Array, Estimate
-from qvalidate.estimators.timeline import Timeline
+from qvalidate.estimators.timeline import NOBODY_FOLLOWED, Timeline, ends_in_censoring
 
 
 def effective_size(weights: Array) -> float:
@@ -52,7 +53,8 @@ class Outcome:
     def __init__(self, follow_up: FollowUp) -> None:
         self.binary = follow_up.time is None
         self.timeline = follow_up.timeline()
-        self.timeline.require_follow_up()
+        if ends_in_censoring(self.timeline.counts):
+            raise NotEstimableError(NOBODY_FOLLOWED)
         self.censoring: Censoring = (
             MarginalCensoring(self.timeline)
             if follow_up.covariates is None

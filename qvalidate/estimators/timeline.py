@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from qvalidate.errors import NotEstimableError
 from qvalidate.estimators.estimate import Array
 
 CENSORED, CASE, COMPETING = 0, 1, 2
@@ -92,7 +91,3 @@ class Timeline:
     @cached_property
     def followed(self) -> Array:
         return self.step == self.steps - 1
-
-    def require_follow_up(self) -> None:
-        if ends_in_censoring(self.counts):
-            raise NotEstimableError(NOBODY_FOLLOWED)

@@ -1,6 +1,6 @@
 """Every statistic of one group in one completed data set, reduced to plain numbers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,23 +32,15 @@ class Plan:
     pairs: tuple[tuple[str, str], ...]
 
 
-class Recorder:
-    """Keeps estimates' numbers, so that their influence values can be freed at once."""
+def _numbers(estimate: Estimate) -> tuple[float, float, float, str]:
+    """What is kept of an estimate, so that its influence values can be freed at once."""
+    return estimate.value, estimate.variance, estimate.size, estimate.note
 
-    def __init__(self) -> None:
-        self.keys: list[Key] = []
-        self._numbers: list[tuple[float, float, float]] = []
-        self._notes: list[str] = []
 
-    def add(self, key: Key, estimate: Estimate) -> None:
-        self.keys.append(key)
-        self._numbers.append((estimate.value, estimate.variance, estimate.size))
-        self._notes.append(estimate.note)
-
-    def block(self) -> Block:
-        value, variance, size = np.array(self._numbers).T
-        notes = np.array(self._notes, dtype=object)
-        return {"value": value, "variance": variance, "size": size, "note": notes}
+def _block(rows: Iterable[tuple[float, float, float, str]]) -> Block:
+    *numbers, notes = zip(*rows, strict=True)
+    value, variance, size = np.array(numbers)
+    return {"value": value, "variance": variance, "size": size, "note": np.array(notes, object)}
 
 
 @dataclass(frozen=True)
@@ -162,11 +154,9 @@ def measure(
             ).items()
         }
 
-    metrics = {model: Recorder() for model in risks}
-    comparisons = {pair: Recorder() for pair in plan.pairs}
-    for recorder in metrics.values():
-        for name, estimate in fixed.items():
-            recorder.add((name, None), estimate)
+    shared: dict[Key, tuple] = {(name, None): _numbers(one) for name, one in fixed.items()}
+    metrics = {model: dict(shared) for model in risks}
+    comparisons: dict[tuple[str, str], dict[Key, tuple]] = {pair: {} for pair in plan.pairs}
     for step in zip(*(_estimates(fit, plan) for fit in fits.values()), strict=True):
         key = step[0][0]
         estimates = {
@@ -175,22 +165,20 @@ def measure(
         }
         if METRICS[key[0]].ranks:
             estimates |= {model: estimates[original] for model, original in ranked_as.items()}
-        for model, recorder in metrics.items():
-            recorder.add(key, estimates[model])
+        for model, rows in metrics.items():
+            rows[key] = _numbers(estimates[model])
         if METRICS[key[0]].paired:
-            for (model, versus), recorder in comparisons.items():
-                recorder.add(
-                    key, _difference(key, estimates[model], estimates[versus], fits[model].events)
-                )
+            for (model, versus), rows in comparisons.items():
+                gap = _difference(key, estimates[model], estimates[versus], fits[model].events)
+                rows[key] = _numbers(gap)
 
     keys = {}
-    recorders: dict[str, Mapping[Any, Recorder]] = {"metrics": metrics, "comparison": comparisons}
-    for table, by_name in recorders.items():
-        for name, recorder in by_name.items():
-            blocks[table, name], keys[table] = recorder.block(), recorder.keys
-    for pair in plan.pairs:
+    for model, rows in metrics.items():
+        blocks["metrics", model], keys["metrics"] = _block(rows.values()), list(rows)
+    for pair, rows in comparisons.items():
         sides = [risks[model] for model in pair], [fits[model] for model in pair]
-        blocks["comparison", pair] |= _crossed(outcome, *sides, keys["comparison"])
+        keys["comparison"] = list(rows)
+        blocks["comparison", pair] = _block(rows.values()) | _crossed(outcome, *sides, list(rows))
     return Measures(blocks, keys)
 
 

@@ -37,8 +37,8 @@ def leading(result: Result) -> list[Lead]:
     shared: dict[tuple[str, str], list[tuple[str, str]]] = {}
     columns = ("kind", "text", "model", "attribute", "group")
     for kind, words, model, attribute, group in records(result.cautions, *columns):
-        named = f"{text.mid_sentence(text.column_title(attribute))} “{text.in_sentence(group)}”"
-        shared.setdefault((kind, words), []).append((model, "" if attribute == OVERALL else named))
+        place = "" if attribute == OVERALL else text.group_phrase(attribute, group)
+        shared.setdefault((kind, words), []).append((model, place))
     leads = []
     for (kind, words), places in shared.items():
         models, groups = (
@@ -79,9 +79,7 @@ def all_withheld(views: Sequence[View]) -> list[str]:
 def assumptions(run: dict[str, Any]) -> str:
     by_value: dict[str, list[str]] = {}
     for name, value in run["settings"]["assume"].items():
-        by_value.setdefault(text.label(value), []).append(
-            text.mid_sentence(text.column_title(name))
-        )
+        by_value.setdefault(text.label(value), []).append(text.column_phrase(name))
     parts = [f"{value} for {text.listed(names, 100)}" for value, names in by_value.items()]
     return f"Everyone was given the value {'; '.join(parts)}." if parts else ""
 

@@ -24,11 +24,6 @@ _MAX_NAMED = 2
 _MEASURES = {"oe_ratio": "O/E", "tpr": "sensitivity", "fpr": "false positive rate"}
 
 
-def group_name(group: GroupRow) -> str:
-    attribute = text.mid_sentence(text.column_title(group.attribute))
-    return f"{attribute} “{text.in_sentence(group.label)}”"
-
-
 def compared(view: View) -> list[GroupRow]:
     return [g for name in view.attributes for g in view.groups(name) if not g.is_reference]
 
@@ -50,16 +45,8 @@ def _gap(view: View, metric: str, at: float | None, group: GroupRow) -> str:
     details = [pair(metric, at), f"ratio {view.contrast(metric, group, at).ratio.phrase(RATIO)}"]
     details += [f"base rates {pair('observed_risk', None)}"] if at else []
     details += ["with few events"] if group.few_events else []
-    return (
-        f"{group_name(group)} against “{text.in_sentence(group.reference)}”: {', '.join(details)}"
-    )
-
-
-def _adjusted_p(view: View, metric: str, at: float | None) -> dict[str, float]:
-    """Each attribute's test of heterogeneity, where there is one."""
-    table = view.table("heterogeneity").dropna(subset="p_adjusted")
-    table = table[(table["metric"] == metric) & (table["threshold"].fillna(0) == (at or 0))]
-    return dict(records(table, "attribute", "p_adjusted"))
+    name = text.group_phrase(group.attribute, group.label)
+    return f"{name} against “{text.in_sentence(group.reference)}”: {', '.join(details)}"
 
 
 def describe(view: View, metric: str, at: float | None) -> str:
@@ -95,9 +82,10 @@ def describe(view: View, metric: str, at: float | None) -> str:
 
 
 def _heterogeneity(view: View, metric: str, words: str) -> str:
-    p = _adjusted_p(view, metric, None)
+    tests = view.table("heterogeneity").dropna(subset="p_adjusted")
+    p = dict(records(tests[tests["metric"] == metric], "attribute", "p_adjusted"))
     differs = [
-        f"{text.mid_sentence(text.column_title(name))} ({text.p_phrase(one)})"
+        f"{text.column_phrase(name)} ({text.p_phrase(one)})"
         for name, one in p.items()
         if one < FALSE_GAP_RATE
     ]

@@ -28,7 +28,7 @@ def _cite(key: str) -> str:
 
 
 def _names(names: Sequence[str]) -> str:
-    return listed((text.mid_sentence(text.column_title(name)) for name in names), 50)
+    return listed(map(text.column_phrase, names), 50)
 
 
 def _models(views: Sequence[View], references: dict[str, str]) -> Iterator[object]:

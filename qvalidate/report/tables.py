@@ -126,7 +126,7 @@ def by_group(
     return from_rows(caption, rows, text.sentences(notes))
 
 
-def counts(view: View) -> Columns:
+def counts(view: View) -> dict[str, Callable[[GroupRow], str]]:
     return {"People": lambda g: view.count(g.n), "Events": lambda g: view.count(g.events)}
 
 

@@ -137,6 +137,14 @@ def mid_sentence(title: str) -> str:
     return title[0].lower() + title[1:] if plain else title
 
 
+def column_phrase(name: str) -> str:
+    return mid_sentence(column_title(name))
+
+
+def group_phrase(attribute: str, group: str) -> str:
+    return f"{column_phrase(attribute)} “{in_sentence(group)}”"
+
+
 def listed(items: Iterable[str], most: int = 12, separator: str = ", ") -> str:
     shown = list(items)
     if len(shown) > most + 1:

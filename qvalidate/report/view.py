@@ -85,8 +85,10 @@ def title_of(model: dict[str, Any]) -> str:
     return text.label(model["title"], 60)
 
 
-def _key(threshold: float) -> float | None:
-    return None if isnan(threshold) else threshold
+def _keys(table: pd.DataFrame) -> list[tuple]:
+    """Each row's attribute, group, metric and threshold, which is None if it has none."""
+    rows = records(table, "attribute", "group", "metric", "threshold")
+    return [(*names, None if isnan(at) else at) for *names, at in rows]
 
 
 class View:
@@ -153,14 +155,19 @@ class View:
 
     @cached_property
     def _values(self) -> dict[tuple, Value]:
-        rows = records(self.table("metrics"), *_KEY, *Value._fields)
-        return {(*row[:3], _key(row[3])): Value(*row[4:]) for row in rows}
+        table = self.table("metrics")
+        return dict(
+            zip(_keys(table), map(Value._make, records(table, *Value._fields)), strict=True)
+        )
 
     @cached_property
-    def _contrasts(self) -> dict[tuple, tuple]:
-        columns = ["ratio", "lower", "upper", "difference", "difference_lower", "difference_upper"]
-        rows = records(self.table("parity"), *_KEY, *columns, "verdict", "p_adjusted", "note")
-        return {(*row[:3], _key(row[3])): row[4:] for row in rows}
+    def _contrasts(self) -> dict[tuple, Contrast]:
+        table = self.table("parity")
+        ratios = records(table, "ratio", "lower", "upper", "note")
+        gaps = records(table, "difference", "difference_lower", "difference_upper", "note")
+        values = map(Value._make, ratios), map(Value._make, gaps)
+        contrasts = map(Contrast, *values, table["verdict"].fillna(""), table["p_adjusted"])
+        return dict(zip(_keys(table), contrasts, strict=True))
 
     @property
     def is_biased(self) -> bool:
@@ -185,12 +192,7 @@ class View:
         return self._values.get((group.attribute, group.label, metric, at), Value())
 
     def contrast(self, metric: str, group: GroupRow, at: float | None = None) -> Contrast:
-        row = self._contrasts.get((group.attribute, group.label, metric, at))
-        if row is None:
-            return Contrast()
-        *numbers, verdict, p_adjusted, note = row
-        ratio, difference = (Value._make([*ends, note]) for ends in (numbers[:3], numbers[3:]))
-        return Contrast(ratio, difference, verdict if isinstance(verdict, str) else "", p_adjusted)
+        return self._contrasts.get((group.attribute, group.label, metric, at), Contrast())
 
     def format(self, metric: str) -> Format:
         form = METRICS[metric].format
@@ -210,9 +212,6 @@ class View:
 
     def phrase(self, metric: str, group: GroupRow | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).phrase(self.format(metric))
-
-
-_KEY = ("attribute", "group", "metric", "threshold")
 
 
 def _main_horizon(model: dict[str, Any]) -> float | None:

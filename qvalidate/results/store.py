@@ -40,11 +40,7 @@ def _guarded(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, _FORMULA, r"'\1", max_replacements=1)
 
 
-def _type_name(column: pd.Series) -> str:
-    return str(column.dtype) if str(column.dtype) in _ARROW_TYPES else "text"
-
-
-def _settled(column: pd.Series) -> pd.Series:
+def _as_saved_type(column: pd.Series) -> pd.Series:
     """One of the few types that a saved table has, whatever pandas made of the column."""
     if pd.api.types.is_object_dtype(column) and column.notna().any():
         kind = pd.api.types.infer_dtype(column.dropna())
@@ -64,8 +60,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> dict[str, str]:
     """Write exact numbers and quoted text that no spreadsheet will run. Returns columns' types."""
     columns, types = [], {}
     for name, column in table.items():
-        column = _settled(column)
-        kind = types[str(name)] = _type_name(column)
+        column = _as_saved_type(column)
+        kind = types[str(name)] = str(column.dtype) if str(column.dtype) in _ARROW_TYPES else "text"
         if kind == "text":
             columns.append(_guarded(pa.array(column.astype("string"), pa.string())))
         else:

@@ -86,10 +86,7 @@ def _join_competing(
 
 def read_inputs(frame: pd.DataFrame, sources: list[Source], settings: ValidateOptions) -> Inputs:
     """Raises one InputError that lists all of the table's problems."""
-    reading = {
-        name: getattr(settings, name) for name in ("map", "assume", "recode", "unit", "where")
-    }
-    cohort = Cohort(frame, **reading)
+    cohort = Cohort(frame, **settings.selection)
     parts = attribute_parts([*settings.by, *filter(None, [settings.recalibrate_by])], frame)
     columns = _analysis_columns(sources, settings)
     table = cohort.select(columns, settings.origin)

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 from qvalidate import limits
-from qvalidate.checks import as_list
+from qvalidate.checks import as_list, check_threshold
 from qvalidate.cohort.settings import ReadingOptions, as_pairs
 from qvalidate.errors import suggestion
 from qvalidate.options import Options, option
@@ -21,12 +21,6 @@ def _in_years(horizon: Any) -> Any:
     if isinstance(horizon, str) and (parts := re.fullmatch(r"([\d.]+) *([a-z]+?)s?", horizon)):
         return float(parts[1]) * years_in(f"{parts[2]}s", "horizon")
     return horizon
-
-
-def _threshold(risk: float) -> float:
-    from qvalidate.estimators.api import check_threshold
-
-    return check_threshold(risk)
 
 
 def _bands(given: Any) -> dict[str, Any]:
@@ -78,7 +72,7 @@ class OutcomeOptions(Options, heading="Risks and outcomes"):
         "A risk at which to treat.",
         "P",
         shown="the model's",
-        after=_threshold,
+        after=check_threshold,
         most=limits.MAX_THRESHOLDS,
     )
     extra_metric: tuple[Literal["harrell_c", "royston_d"], ...] = option(

@@ -48,11 +48,11 @@ def group_curves(view: View, by: str, kind: str) -> Curves:
     return [one for one in curves if one[2].size and (one[0].events or by == OVERALL)]
 
 
-def _area(ax: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str = BLUE) -> None:
+def _area(ax: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     known = np.isfinite(low + high)
     if known.any():
         corners = np.c_[np.r_[x[known], x[known][::-1]], np.r_[low[known], high[known][::-1]]]
-        ax.add_artist(Polygon(corners, facecolor=colour, alpha=0.2, linewidth=0))
+        ax.add_artist(Polygon(corners, facecolor=BLUE, alpha=0.2, linewidth=0))
 
 
 def risk_distribution(view: View) -> tuple[np.ndarray, np.ndarray]:

@@ -28,8 +28,8 @@ from qvalidate.report.figures.style import (
     set_axis,
     strokes,
 )
-from qvalidate.report.tables import metric_title
-from qvalidate.report.text import RATIO, Format, Value
+from qvalidate.report.tables import counts, metric_title
+from qvalidate.report.text import RATIO, Value
 from qvalidate.report.view import CLEAR, GroupRow, View, choose
 from qvalidate.results.result import Result
 
@@ -158,15 +158,10 @@ def _draw(
     return ax
 
 
-def _estimate(value: Value, form: Format) -> _Point:
-    return _Point(value, value.cell(form))
-
-
 def _threshold_for(view: View, metric: str, threshold: float | None) -> float | None:
     if metric not in view.metrics:
         raise InputError(f"The result has no metric '{metric}'.{suggestion(metric, view.metrics)}")
-    table = view.table("metrics")
-    if np.isnan(table["threshold"].to_numpy(float)[(table["metric"] == metric).argmax()]):
+    if METRICS[metric].level != "threshold":
         return None
     if threshold is not None and threshold not in view.thresholds:
         raise InputError(f"Choose a threshold from: {', '.join(map(str, view.thresholds))}.")
@@ -208,16 +203,12 @@ def forest(
     """
     view = choose(result, model, horizon)
     at, form = _threshold_for(view, metric, threshold), view.format(metric)
-    columns: Columns = {
-        "People": lambda group: view.count(group.n),
-        "Events": lambda group: view.count(group.events),
-    }
     title = metric_title(view, metric) + (f" at {text.percentage(at)}" if at else "")
     return _draw(
         ax,
         rows(view, by),
-        lambda group: _estimate(view.value(metric, group, at), form),
-        columns,
+        lambda group: _Point(view.value(metric, group, at), view.cell(metric, group, at)),
+        counts(view),
         (title, "Estimate (95% CI)"),
         _NULLS.get(metric, view.value(metric, at=at).estimate),
         None if metric == "oe_ratio" else form.scale,
@@ -259,7 +250,7 @@ def predicted_minus_observed(
     return _draw(
         ax,
         rows(view, by),
-        lambda group: _estimate(view.value(metric, group), view.format(metric)),
+        lambda group: _Point(view.value(metric, group), view.cell(metric, group)),
         columns,
         ("Predicted minus observed (percentage points)", "Difference (95% CI)"),
         0,

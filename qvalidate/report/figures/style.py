@@ -55,8 +55,8 @@ def strokes(ax: Axes, x: Sequence[Any], y: Sequence[Any], colour: str, **style: 
     return line(ax, xs, ys, colour, solid_capstyle="butt", **{"linewidth": 0.8} | style)
 
 
-def round_ticks(low: float, high: float, most: int = 6) -> np.ndarray:
-    ticks = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)).round(12)
+def round_ticks(low: float, high: float) -> np.ndarray:
+    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)).round(12)
     return ticks[(ticks >= low - 1e-12) & (ticks <= high + 1e-12)]
 
 

@@ -17,7 +17,15 @@ _SIDE = 2.85  # inches: two such panels fit across a page
 _ROW = 0.158
 _ROWS_ON_A_PAGE = 56
 _MAX_ATTRIBUTES_DRAWN = 12
-_TREAT_ALL = "Dashed lines show treating everyone."
+# The figures with a curve for each group: what draws each, and how its caption starts and ends.
+_CURVES_BY_GROUP = {
+    "calibration": (figures.calibration, "Calibration of", "Points are groups of predicted risk."),
+    "net_benefit": (
+        figures.decision_curve,
+        "Net benefit of",
+        "Dashed lines show treating everyone.",
+    ),
+}
 
 
 def panel(
@@ -112,21 +120,9 @@ def _forests(
 
 
 def _curves_by(view: View, name: str) -> Iterator[Figure]:
-    attribute, total = text.mid_sentence(text.column_title(name)), len(view.groups(name))
-    kinds = {
-        "calibration": (
-            figures.calibration,
-            "Calibration of",
-            "Points are groups of predicted risk.",
-        ),
-        "net_benefit": (
-            figures.decision_curve,
-            "Net benefit of",
-            _TREAT_ALL,
-        ),
-    }
+    attribute, total = text.column_phrase(name), len(view.groups(name))
     labels = [text.label(group.label) for group in view.groups(name, len(style.COLOURS))]
-    for kind, (draw, opening, remark) in kinds.items():
+    for kind, (draw, opening, remark) in _CURVES_BY_GROUP.items():
         if len(curves := group_curves(view, name, kind)) > 1:
             part = f" Shown are {len(curves)} of {total:,} groups." if len(curves) < total else ""
             caption = f"{opening} {view.name} by group: {attribute}. {remark}{part}"
