@@ -20,6 +20,7 @@ from qvalidate.errors import raise_problems
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_END_OF_PARAMETERS = re.compile(r"(?=\n\n(?:Returns|Raises)\n)")
 _ACCEPTED = {
     Path: "str | PathLike[str]",
     date: "date | str",
@@ -172,10 +173,8 @@ def takes(options: type[Options]) -> Callable[[Function], Function]:
         entries += textwrap.indent(textwrap.fill(text, 92), "    ")
 
     def decorate(function: Function) -> Function:
-        sections = re.split(
-            r"(?=\n\n(?:Returns|Raises)\n)", inspect.getdoc(function) or "", maxsplit=1
-        )
-        function.__doc__ = entries.join(sections)
+        docstring = inspect.getdoc(function) or ""
+        function.__doc__ = entries.join(_END_OF_PARAMETERS.split(docstring, maxsplit=1))
         return sign(function, {n: (o.keyword_type, o.default) for n, o in options.declared.items()})
 
     return decorate

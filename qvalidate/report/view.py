@@ -156,9 +156,8 @@ class View:
     @cached_property
     def _values(self) -> dict[tuple, Value]:
         table = self.table("metrics")
-        return dict(
-            zip(_keys(table), map(Value._make, records(table, *Value._fields)), strict=True)
-        )
+        values = map(Value._make, records(table, *Value._fields))
+        return dict(zip(_keys(table), values, strict=True))
 
     @cached_property
     def _contrasts(self) -> dict[tuple, Contrast]:

@@ -80,12 +80,8 @@ class Evaluation:
         for group, known in zip(population.groups[1:], self.outcomes.of_groups[1:], strict=True):
             if known.outcome is None:
                 continue
-            own = self.outcomes.follow_up.take(group.rows)
-            if (
-                CensoringCheck(own, known.outcome, len(population.groups))
-                .add(risk[group.rows])
-                .matters
-            ):
+            own, tests = self.outcomes.follow_up.take(group.rows), len(population.groups)
+            if CensoringCheck(own, known.outcome, tests).add(risk[group.rows]).matters:
                 population.withhold_verdict(group.attribute, group.label, *BIASED_GROUP)
 
     def add(self, table: pd.DataFrame) -> None:
