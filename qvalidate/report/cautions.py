@@ -53,10 +53,10 @@ def leading(result: Result) -> list[Lead]:
 
 
 def withholding(views: Sequence[View]) -> str:
-    limit, run = views[0].settings["min_count"], views[0].result.run
-    if not limit:
+    run = views[0].result.run
+    if not (limit := run.get("withheld_below")):
         return "Small counts are not protected, so check these results before sharing them."
-    if "exact_totals" not in run:  # as saved in format 1
+    if not views[0].is_rounded:
         return f"Counts under {limit} are withheld, with the values that would reveal them."
     return (
         f"Counts are rounded to the nearest {limit}, and not printed if that is {limit} or less. "

@@ -266,7 +266,7 @@ def section(views: Sequence[View]) -> Section:
         f"Analyses used qvalidate {run['versions']['qvalidate']} in Python "
         f"{run['versions']['python']}.",
         cautions.r_check(run),
-        run["settings"]["min_count"] and cautions.withholding(views),
+        run.get("withheld_below") and cautions.withholding(views),
         f"The items of TRIPOD+AI{_cite('tripod')} that this report supplies are listed below.",
     ]
     paragraphs = {

@@ -98,6 +98,8 @@ class View:
         self.title = title_of(model)
         self.thresholds: list[float] = model["thresholds"]
         self.band = f"{self.settings['parity_band']:.3g} to {1 / self.settings['parity_band']:.3g}"
+        # A result in memory is exact, and one saved in format 1 withheld without rounding.
+        self.is_rounded = "exact_totals" in result.run
         self.binary = not model["time"]
         # A binary outcome has no times, so nothing shows that it came within the model's horizon.
         timed = horizon is not None and not self.binary
@@ -200,8 +202,7 @@ class View:
 
     def count(self, value: float) -> str:
         """A count, or what can be said of one that is not printed."""
-        is_rounded = "exact_totals" in self.result.run
-        return text.count(value, self.settings["min_count"] if is_rounded else 0)
+        return text.count(value, self.settings["min_count"] if self.is_rounded else 0)
 
     def cell(self, metric: str, group: GroupRow | None = None, at: float | None = None) -> str:
         return self.value(metric, group, at).cell(self.format(metric))

@@ -212,3 +212,15 @@ def test_report_opens_in_a_browser(odd, tmp_path):
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
     assert f'data-drawn="{len(list((odd / "figures").iterdir()))}"' in shown.stdout
     assert "<title>Validation of &lt;i&gt;" in shown.stdout
+
+
+def test_a_page_says_how_its_own_numbers_were_protected(people, tmp_path):
+    result = qv.validate(people.head(400), risk=MODEL, event="e", recalibrate="intercept")
+    qv.report.write_report(result, tmp_path / "exact")
+    result.save(tmp_path / "saved")
+    exact, saved = words_of(tmp_path / "exact"), words_of(tmp_path / "saved")
+    assert "Small counts are not protected" in exact
+    assert "are withheld" not in exact
+    assert "at full precision" in exact
+    assert "Counts are rounded to the nearest 5" in saved
+    assert "at full precision" not in saved

@@ -40,6 +40,8 @@ def recalibration(view: View) -> Section:
     )
     caption = f"Coefficients fitted to the whole cohort: {view.name}."
     note = "recalibration.csv holds every group at full precision."
+    if view.is_rounded:
+        note = "Here and in recalibration.csv, small-count protection may round the coefficients."
     return Section("Recalibration", [words, limits], from_rows(caption, rows, note))
 
 
