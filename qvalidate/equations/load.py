@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from qvalidate.checks import check_format_version, parse
@@ -17,7 +16,7 @@ from qvalidate.equations.equation import Equation
 from qvalidate.equations.evaluate import LinearPredictor
 from qvalidate.equations.schema import FORMAT_VERSION, EquationFile, Formula, Input
 from qvalidate.errors import InputError, collecting, raise_problems, suggestion
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, expanded
 
 BUILT_IN = ("qrisk3", "qdiabetes", "qdiabetes_a", "qdiabetes_b", "qdiabetes_c", "qstroke")
 
@@ -161,8 +160,8 @@ def load_equation(model: StrPath | Equation) -> Equation:
         return model
     if isinstance(model, str) and model.lower() in BUILT_IN:
         return _built_in(model.lower())
-    if isinstance(model, str | PathLike) and Path(model).is_file():
-        return _parse(Path(model).read_bytes(), model)
+    if isinstance(model, str | PathLike) and expanded(model).is_file():
+        return _parse(expanded(model).read_bytes(), model)
     raise InputError(
         f"The model '{model}' is neither an equation file nor one of {', '.join(BUILT_IN)}."
         + suggestion(str(model).lower(), BUILT_IN)

@@ -1,9 +1,7 @@
 """Which fields a derivation reads, and the list to ask UK Biobank's platform for."""
 
-from pathlib import Path
-
 from qvalidate.errors import InputError, raise_problems
-from qvalidate.output import StrPath
+from qvalidate.output import StrPath, expanded
 from qvalidate.ukb.headers import DEATH_FIELDS, RECORD_TABLES, Header, parse_name
 from qvalidate.ukb.options import DeriveOptions
 from qvalidate.ukb.tables import Tables, first_occurrence_fields, load_tables, read_text_table
@@ -140,7 +138,7 @@ def field_names(dictionary: StrPath | None = None, fields: StrPath | None = None
             for field in sorted(wanted - {_RETIRED})
             for slot in column_slots(tables, field)
         ]
-    offered = read_text_table(Path(dictionary), ["entity", "name"])
+    offered = read_text_table(expanded(dictionary), ["entity", "name"])
     names = offered["name"][offered["entity"] == "participant"]
     found = {name: at[0] for name in names if (at := parse_name(name, {})) and at[0] in wanted}
     if not found:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from qvalidate.checks import as_list
 from qvalidate.options import Options, option, takes
+from qvalidate.output import expanded
 
 DAYS_PER_YEAR = 365.25
 FASTING_HOURS = 8
@@ -30,7 +31,9 @@ def _last_day(country: str, day: date) -> Any:
 
 
 class FollowUpOptions(Options, heading="People and follow-up"):
-    withdrawn: tuple[Path, ...] = option((), "A list of withdrawn eids, one a line.")
+    withdrawn: tuple[Path, ...] = option(
+        (), "A list of withdrawn eids, one a line.", after=expanded
+    )
     censor_england: date = _last_day("England", date(2022, 10, 31))
     censor_scotland: date = _last_day("Scotland", date(2022, 8, 31))
     censor_wales: date = _last_day("Wales", date(2022, 5, 31))
@@ -59,9 +62,9 @@ class ExportOptions(Options, heading="Reading the export"):
     encoding: str | None = option(
         None, "The export's encoding.", "NAME", shown="UTF-8", after=_known_encoding
     )
-    fields: Path | None = option(None, "Your own rows for the table of fields.")
-    codings: Path | None = option(None, "Your own rows for the codings.")
-    codelists: Path | None = option(None, "Your own rows for the code lists.")
+    fields: Path | None = option(None, "Your own rows for the table of fields.", after=expanded)
+    codings: Path | None = option(None, "Your own rows for the codings.", after=expanded)
+    codelists: Path | None = option(None, "Your own rows for the code lists.", after=expanded)
 
 
 class DeriveOptions(FollowUpOptions, DefinitionOptions, ExportOptions):

@@ -126,3 +126,9 @@ def test_bad_json_is_named(tmp_path, text, message):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(qv.InputError, match=message):
         load_equation(tmp_path / "bad.json")
+
+
+def test_a_path_may_start_at_the_home_folder(content, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine.json").write_text(json.dumps(content))
+    assert load_equation("~/mine.json").name == "mine"

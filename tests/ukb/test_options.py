@@ -119,3 +119,11 @@ def test_a_doubtful_withdrawal_list_is_refused_without_showing_an_eid(tmp_path, 
     with pytest.raises(InputError, match="eid") as error:
         ukb.derive("absent.csv", withdrawn=listed)
     assert "900000" not in str(error.value)
+
+
+def test_a_path_may_start_at_the_home_folder(export, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    save(tmp_path / "w.csv", [[9000002]])
+    assert list(ukb.derive(export({}, {}), withdrawn="~/w.csv")["id"]) == [9000001]
+    save(tmp_path / "d.csv", [["entity", "name"], ["participant", "p31"]])
+    assert ukb.field_names("~/d.csv") == ["eid", "p31"]
