@@ -46,7 +46,9 @@ def _chosen_lines(result: Result, model: str | None, horizon: float | None) -> p
     return lines.fillna(lines[["intercept", "slope"]].iloc[0].to_dict())
 
 
-def _unseen_problems(unmatched: pd.DataFrame, parts: list[str], groups: pd.Series) -> list[str]:
+def _unseen_problems(
+    unmatched: pd.DataFrame, parts: list[str], groups: pd.Series, is_rounded: bool
+) -> list[str]:
     """Name the new labels of people in no fitted group. A new band or combination is no mistake."""
     pieces = [[group] if len(parts) == 1 else group.split(":") for group in groups]
     problems = []
@@ -57,12 +59,13 @@ def _unseen_problems(unmatched: pd.DataFrame, parts: list[str], groups: pd.Serie
         if new := [label for label in values.dropna().unique() if label.casefold() not in known]:
             labels = Labels.of(values, f"Column '{name}' has too many labels.")
             fitted = repr(seen)[1:-1] if len(seen) <= _LISTED_LABELS else "other labels"
+            why = "never saw" + ", or saw in too few people to list" * is_rounded
             refusal = Refusal(
-                f"Column '{name}' holds {labels.quote(new)}, which the recalibration never saw: "
-                f"it was fitted on {fitted}.",
+                f"Column '{name}' holds {labels.quote(new)}, which the recalibration {why}: it was "
+                f"fitted on {fitted}.",
                 {
                     "To say which group each is": labels.recode_hint(str(name), "GROUP", new),
-                    "If they are new groups, to give them the overall line": "--allow-new-groups",
+                    "To give them the overall line": "--allow-new-groups",
                 },
             )
             problems.append(str(refusal))
@@ -135,7 +138,9 @@ def recalibrate(
         line_of = known[values.codes] + 1
         if not chosen.allow_new_groups:
             unmatched = labels[(line_of == 0) & ~np.isnan(risks)]
-            raise_problems(_unseen_problems(unmatched, parts[by], groups))
+            raise_problems(
+                _unseen_problems(unmatched, parts[by], groups, "exact_totals" in result.run)
+            )
 
     terms = lines[["intercept", "slope"]].to_numpy(float)
     updated = updated_risk(LINKS[lines["link"].iloc[0]], risks, *terms[line_of].T)

@@ -68,3 +68,11 @@ def test_where_keeps_peoples_own_index(result):
     new = NEW.set_axis(["c", "b", "a"]).assign(site=[1, 9, 2])
     updated = qv.recalibrate(new, "p", result, where="site != 9")
     assert updated.equals(qv.recalibrate(new.drop("b"), "p", result).reindex(new.index))
+
+
+def test_a_group_too_small_to_list_is_not_said_to_be_new():
+    frame = FRAME.assign(g=FRAME.g.mask(FRAME.index < 3, "rare"))
+    saved = qv.results.protect(validate(frame, recalibrate="intercept", recalibrate_by="g"), 5)
+    with pytest.raises(qv.InputError, match="or saw in too few people to list"):
+        qv.recalibrate(frame, "p", saved)
+    assert qv.recalibrate(frame, "p", saved, allow_new_groups=True).attrs["overall_line"] == 3
