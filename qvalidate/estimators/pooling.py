@@ -42,6 +42,9 @@ class Pooled:
     df: Any
     fmi: Any
 
+    def as_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
     def p_value(self) -> Any:
         """Two-sided, against 0."""
         return p_from_interval(self.estimate, self.lower, self.upper, self.df)
@@ -145,13 +148,13 @@ def pool_on_scale(
         spread = plain.estimate * (1 - plain.estimate)
         size = size / (1 + np.where(spread > 0, size * plain.fmi * plain.se**2 / spread, 0))
         limits = scale.edge_limits(plain.estimate, size)
-        at_edge = vars(Pooled(plain.estimate, plain.se, *limits, plain.df, plain.fmi))
-    return Pooled(**{k: np.where(edge, at_edge[k], v) for k, v in vars(pooled).items()})
+        at_edge = Pooled(plain.estimate, plain.se, *limits, plain.df, plain.fmi).as_dict()
+    return Pooled(**{k: np.where(edge, at_edge[k], v) for k, v in pooled.as_dict().items()})
 
 
 def as_numbers(pooled: Pooled) -> Pooled:
     """The same, with plain numbers in place of arrays that hold one."""
-    return Pooled(**{k: v if np.ndim(v) else float(v) for k, v in vars(pooled).items()})
+    return Pooled(**{k: v if np.ndim(v) else float(v) for k, v in pooled.as_dict().items()})
 
 
 def pool(estimates: ArrayLike, variances: ArrayLike, complete_df: float = np.inf) -> Pooled:

@@ -73,7 +73,7 @@ def _pool_columns(block: Block, scales: list[Scale], groups: pd.DataFrame) -> Po
         chosen = np.array([one == scale for one in scales])
         value, size = block["value"][..., chosen], block["size"][..., chosen]
         part = pool_on_scale(value, variance[..., chosen], scale, size, complete_df(groups))
-        for name, values in vars(part).items():
+        for name, values in part.as_dict().items():
             fields.setdefault(name, np.empty(variance.shape[1:]))[:, chosen] = values
     return _unless_too_few(Pooled(**fields), groups)
 
