@@ -19,7 +19,7 @@ from qvalidate.metrics.tidy import OVERALL
 from qvalidate.output import expanded
 from qvalidate.results import Result, assemble
 from qvalidate.validation import validate
-from qvalidate.validation.groups import Group, split
+from qvalidate.validation.groups import GroupMembers, split
 from qvalidate.validation.inputs import read_inputs
 from qvalidate.validation.record import describe_input
 from qvalidate.validation.settings import ProtectionOptions, SubgroupOptions, ValidateOptions
@@ -37,7 +37,7 @@ def _core_keywords(options: StudyOptions) -> dict[str, Any]:
     return {n: getattr(options, n) for n in names} | {"threshold": threshold, "map": {"id": None}}
 
 
-def subgroups(frame: pd.DataFrame, options: StudyOptions) -> list[Group]:
+def subgroups(frame: pd.DataFrame, options: StudyOptions) -> list[GroupMembers]:
     """Everyone, then each subgroup. Called before any fitting, it also checks the options."""
     settings = ValidateOptions(**_core_keywords(options) | {"risk": _PLACEHOLDER, "event": _EVENT})
     # The core would offer --assume for an absent column, which the studies lack.
@@ -48,7 +48,10 @@ def subgroups(frame: pd.DataFrame, options: StudyOptions) -> list[Group]:
     attributes = read_inputs(table, load_sources(None, settings), settings).attributes
     everyone = np.arange(len(frame))
     groups = (split(attributes[name].among(everyone)) for name in settings.by)
-    return [Group(OVERALL, OVERALL, everyone, len(frame)), *(g for one in groups for g in one)]
+    return [
+        GroupMembers(OVERALL, OVERALL, everyone, len(frame)),
+        *(g for one in groups for g in one),
+    ]
 
 
 def evaluate(

@@ -45,9 +45,6 @@ class GroupRow(NamedTuple):
         return "Everyone" if self.attribute == OVERALL else self.label
 
 
-Group = GroupRow  # the name that study/ imports
-
-
 class Contrast(NamedTuple):
     """A group against its reference."""
 

@@ -144,7 +144,8 @@ def run_study(
 
     Examples
     --------
-    >>>     >>> import qvalidate as qv
+    >>> from pathlib import Path
+    >>> import qvalidate as qv
     >>> qv.simulate.write("cohort.csv", 1000)
     >>> _ = Path("study.toml").write_text('''
     ... format_version = 1

@@ -9,7 +9,7 @@ import pandas as pd
 from qvalidate.metrics.tidy import OVERALL
 from qvalidate.report import Figure, Link, Section, Table, load, text, write_page
 from qvalidate.report.tables import metric_title
-from qvalidate.report.view import Group, View, views
+from qvalidate.report.view import GroupRow, View, views
 from qvalidate.results import Result
 from qvalidate.results.store import write_csv
 from qvalidate.study.job import Job
@@ -37,7 +37,7 @@ def _rows(table: pd.DataFrame, attribute: str, labels: list[str]) -> pd.Series:
     return (table["attribute"] == attribute) & table["group"].isin(labels)
 
 
-def _estimates(view: View, group: Group) -> Table:
+def _estimates(view: View, group: GroupRow) -> Table:
     references = [one for one in view.groups(group.attribute) if one.is_reference]
     compared = bool(references) and not group.is_reference
     title, beside = ("Reference group", references[0]) if compared else ("Everyone", view.overall)
@@ -70,7 +70,7 @@ def _estimates(view: View, group: Group) -> Table:
     )
 
 
-def _model_section(view: View, group: Group) -> Section:
+def _model_section(view: View, group: GroupRow) -> Section:
     from qvalidate.report import figures
 
     size = f"People: {view.count(group.n)}. Events: {view.count(group.events)}."

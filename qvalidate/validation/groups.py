@@ -58,9 +58,6 @@ class GroupMembers:
     n: int
 
 
-Group = GroupMembers  # the name that ckd/ imports
-
-
 def attribute_parts(names: Iterable[str], frame: pd.DataFrame) -> dict[str, list[str]]:
     """The columns behind each name: `a:b` is an intersection, unless a column is called that."""
     headers = {header_key(header) for header in frame.columns}

@@ -16,7 +16,7 @@ from qvalidate import ckd
 from qvalidate.ckd.tiers import scores
 from qvalidate.results import protect
 from qvalidate.results.tables import TABLES
-from qvalidate.validation.groups import Group
+from qvalidate.validation.groups import GroupMembers
 
 needs_extra = pytest.mark.needs("sklearn", "xgboost", "lightgbm", "catboost", "shap", "skops")
 NAMES = ["detect", "stratify", "progression"]
@@ -106,7 +106,7 @@ def test_one_error_and_two_are_saved_alike(studies):
     def saved(errors):
         y = np.repeat(range(4), 30)
         certain = np.eye(4)[np.where(np.arange(120) < errors, 1, y)]
-        everyone = Group("overall", "overall", np.arange(120), 120)
+        everyone = GroupMembers("overall", "overall", np.arange(120), 120)
         cells = scores.confusion(y, certain.argmax(axis=1), 4).ravel()
         own = {
             "tier_metrics": scores.metrics_table(y, {"rule": certain}, [everyone]),
@@ -128,7 +128,7 @@ def test_scattered_errors_are_not_rounded_away(studies):
     study = studies["stratify"]
     y = np.repeat(range(4), 30)
     called = np.concatenate([np.r_[range(4), [tier] * 26] for tier in range(4)])
-    everyone = Group("overall", "overall", np.arange(120), 120)
+    everyone = GroupMembers("overall", "overall", np.arange(120), 120)
     table = scores.metrics_table(y, {"rule": np.eye(4)[called]}, [everyone])
     safe = protect(ckd.Study(study.run, study.tables | {"tier_metrics": table}))
     # Twelve cells hold one error each, and twelve rounds to ten.

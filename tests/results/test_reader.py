@@ -354,6 +354,16 @@ def test_a_score_with_few_values_cannot_be_solved_for_a_rare_one(both, rare):
     assert not any(solved(safe))
 
 
+def test_a_score_with_few_values_keeps_a_usable_auc():
+    rng = np.random.default_rng(1)
+    risk = rng.choice([0.02, 0.04, 0.08, 0.15, 0.3], 600)
+    cohort = pd.DataFrame({"p": risk, "y": rng.random(600) < risk, "g": ["a", "b"] * 300})
+    result = qv.validate(cohort, **BINARY, by="g")
+    exact, safe = (one.metrics.query("metric == 'auc'") for one in (result, protect(result)))
+    widths = [(one["upper"] - one["lower"]).to_numpy() for one in (exact, safe)]
+    assert widths[1] == pytest.approx(widths[0], rel=0.4)
+
+
 def test_recalibration_by_group_does_not_count_a_groups_events(both):
     """A group's recalibrated risk is its observed risk, so the total would leave the small one."""
     cohort = people(1, (250, 150, 4))

@@ -13,7 +13,7 @@ from qvalidate.estimators.outcome import FollowUp, Outcome
 from qvalidate.estimators.pooling import pool_on_scale
 from qvalidate.estimators.predictions import Predictions
 from qvalidate.estimators.scales import RATE
-from qvalidate.validation.groups import Group
+from qvalidate.validation.groups import GroupMembers
 
 RULE = "kdigo_rule"
 TEST_SHARE = 0.2
@@ -90,7 +90,7 @@ def with_intervals(found: dict[str, Estimate], size: float) -> pd.DataFrame:
 
 
 def metrics_table(
-    y: np.ndarray, probabilities: dict[str, np.ndarray], groups: list[Group]
+    y: np.ndarray, probabilities: dict[str, np.ndarray], groups: list[GroupMembers]
 ) -> pd.DataFrame:
     """Rows in the core's columns. `events` counts the people in the group's rarest tier."""
     parts = []
