@@ -7,9 +7,6 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
 
 import qvalidate as qv
 from tests.known_risks import metric, rows
@@ -85,7 +82,12 @@ def test_mice_is_given_the_equations_curve(validate):
     assert_alike(result, validate(full, SQUARED), auc=0.02)
 
 
+@pytest.mark.needs("sklearn")
 def test_a_fitted_models_terms_survive():
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import PolynomialFeatures
+
     full = cohort(30_000, SQUARED)
     model = make_pipeline(PolynomialFeatures(), LogisticRegression()).fit(full[[*"xz"]], full.event)
     result, truth = (
