@@ -91,6 +91,7 @@ def test_poor_help_is_noticed():
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=NEEDS.get(n.rpartition(".")[0], ())) for n in PUBLIC]
 )
+@pytest.mark.slow
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")

@@ -103,7 +103,9 @@ def intervals(axes: Axes, table: pd.DataFrame, label: str) -> None:
 
 
 def confusion(axes: Axes, counts: pd.DataFrame) -> None:
-    axes.imshow(counts.fillna(0), cmap="Blues", vmin=0, vmax=2 * max(counts.fillna(0).max(None), 1))
+    axes.imshow(
+        counts.fillna(0), cmap="Blues", vmin=0, vmax=2 * max(counts.fillna(0).max(axis=None), 1)
+    )
     for (row, column), count in np.ndenumerate(counts.to_numpy(float)):
         axes.text(column, row, "*" if np.isnan(count) else f"{count:.0f}", ha="center", va="center")
     axes.set_xticks(range(counts.shape[1]), counts.columns)

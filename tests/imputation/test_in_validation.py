@@ -69,6 +69,7 @@ def assert_alike(result, truth, group="overall", **tolerances):
     [(SQUARED, "x"), (PRODUCT, "x"), (PRODUCT, "xz")],
     ids=["a square", "an interaction", "an interaction of two incomplete predictors"],
 )
+@pytest.mark.slow
 def test_an_equations_own_terms_survive(validate, effects, incomplete):
     full = cohort(40_000, effects)
     result = validate(without(full, 0.5, *incomplete), effects, imputations=3)
@@ -137,6 +138,7 @@ def test_impute_takes_weights(survey, spread):
         qv.impute(survey.assign(w=-1), weights="w")
 
 
+@pytest.mark.slow
 def test_auto_stops_at_the_first_number_with_a_small_monte_carlo_error(validate, monkeypatch):
     from qvalidate.validation.evaluation import Evaluation
 
@@ -177,6 +179,7 @@ def test_a_caution_says_when_the_most_imputations_are_too_few(validate, monkeypa
     assert result.cautions.kind.tolist() == ["monte_carlo_error"]
 
 
+@pytest.mark.slow
 def test_with_60_percent_missing_the_seed_hardly_matters(validate):
     table = without(cohort(3000), 0.6, "x")
     results = [validate(table, iterations=1, seed=seed) for seed in range(5)]

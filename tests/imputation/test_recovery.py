@@ -66,6 +66,7 @@ def test_a_categorys_association_returns_in_each_group(cuts):
 
 
 @pytest.mark.parametrize("kind", ["number", "flag"])
+@pytest.mark.slow
 def test_intervals_for_a_mean_cover(kind):
     covered = []
     for seed in range(100):
@@ -81,6 +82,7 @@ def test_intervals_for_a_mean_cover(kind):
     assert 0.9 <= np.mean(covered) < 1
 
 
+@pytest.mark.slow
 def test_pooled_validation_returns_to_the_full_datas_and_keeps_the_minoritys_gap():
     size = 40_000
     random = np.random.default_rng(3)

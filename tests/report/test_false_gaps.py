@@ -36,6 +36,7 @@ def unfair():
     return validated(0, true_ratio=0.3)
 
 
+@pytest.mark.slow
 def test_a_fair_model_is_seldom_accused():
     results = [validated(seed) for seed in range(20)]
     assert sum(bool(NAMED.search(said(result))) for result in results) <= 2

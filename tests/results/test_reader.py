@@ -393,6 +393,7 @@ def test_recalibration_by_group_does_not_count_a_groups_events(both):
 
 
 @pytest.mark.parametrize("outcome", [0, 1])
+@pytest.mark.slow
 def test_two_runs_with_rounded_totals_do_not_show_the_person_between_them(both, outcome):
     cohort = people()
     fewer = cohort.drop(cohort.query("y == @outcome").index[0])

@@ -96,6 +96,7 @@ def test_a_tiny_group_is_nowhere_and_few_events_give_no_estimates(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_group_with_twenty_events_keeps_everything_whatever_the_others_hold(seed):
     frame = draw(900, seed).assign(g=lambda f: f.g.mask(f.index < 3, "tiny"), q=lambda f: f.p**0.8)
     options = {"by": "g", "threshold": [0.15, 0.25], "risk": ["p", "q"], "weights": "w"}
@@ -170,6 +171,7 @@ def test_totals_are_rounded_where_they_would_give_a_count_away(columns, options)
     assert "main figures are rounded too" in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_whole_cohort_saved_exact_can_be_protected_later(tmp_path):
     exact = validate(FRAME.assign(q=FRAME.p**0.8), risk=["p", "q"], by="g", threshold=0.2)
     whole = protect(exact, 0)

@@ -1,10 +1,12 @@
 import pandas as pd
+import pytest
 
 from qvalidate import simulate, ukb
 
 MODELS = ["qrisk3", "qdiabetes", "qstroke"]
 
 
+@pytest.mark.slow
 def test_the_demo_report_recovers_the_truth(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert command("demo", "--n", 10_000).status == 0

@@ -6,6 +6,7 @@ from qvalidate.simulate import truth
 
 
 @pytest.mark.parametrize("layout", simulate.LAYOUTS)
+@pytest.mark.slow
 def test_deriving_an_export_gives_the_tidy_table_of_its_seed(tmp_path, layout):
     seed = list(simulate.LAYOUTS).index(layout)
     path = tmp_path / ("export.tab" if layout == "legacy-r" else "export.csv")

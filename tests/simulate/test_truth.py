@@ -22,6 +22,7 @@ def complete():
 
 
 @pytest.mark.parametrize("model", ["qrisk3", "qdiabetes", "qstroke"])
+@pytest.mark.slow
 def test_observed_risk_is_predicted_risk_over_the_set_factor(complete, model):
     equation = load_equation(model)
     people = complete.assign(risk=qv.score(complete, model)).dropna(subset="risk")

@@ -18,6 +18,7 @@ def broken_links(out):
     ]
 
 
+@pytest.mark.slow
 def test_the_example_study_runs_from_the_file_that_init_writes(command, tmp_path, tables_only):
     path = tmp_path / "study.toml"
     assert command("init", path).status == 0

@@ -29,6 +29,7 @@ def exact(path):
     return [run["exact_totals"] for run in records(path)]
 
 
+@pytest.mark.slow
 def test_close_totals_are_rounded_for_as_long_as_they_are_together(study, other, monkeypatch):
     calls, validate = [], steps.validate
     monkeypatch.setattr(steps, "validate", lambda *a, **k: calls.append(1) or validate(*a, **k))

@@ -54,6 +54,7 @@ def test_labels_keep_their_order_on_the_way_through_the_work_folder(study, cohor
     assert list(groups) == ["overall", "rare", "north", "east", "<b>../south"]
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_done_again(study, tmp_path, monkeypatch):
     path, data = study(), tmp_path / "cohort.csv"
     before = run(path).summary
@@ -79,6 +80,7 @@ def test_only_what_changed_is_done_again(study, tmp_path, monkeypatch):
     assert statuses(path) == ["done"]
 
 
+@pytest.mark.slow
 def test_code_lists_withdrawals_and_equations_count_as_inputs(tmp_path, monkeypatch):
     derivations = counted(monkeypatch, qv.ukb, "derive_with_summary")
     qv.simulate.write(tmp_path / "export.csv", 400, "exporter")

@@ -38,6 +38,7 @@ def on_one_core(study, contents, tmp_path, tables_only):
     return tables(contents(tmp_path / "one"))
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_output_or_process_and_resumes(
     study, on_one_core, contents, until, tmp_path
 ):

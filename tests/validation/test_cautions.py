@@ -79,6 +79,7 @@ def test_the_trend_test_is_the_log_rank_test_for_two_values():
 
 
 @pytest.mark.parametrize("effect", [-0.8, 0.6])
+@pytest.mark.slow
 def test_censoring_that_depends_on_risk_is_found_and_allowed_for(effect):
     whole = draw(40_000, 3, censoring=0)
     leaves = np.random.default_rng(0).exponential(7 * np.exp(-effect * whole.x))

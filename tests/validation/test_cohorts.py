@@ -28,6 +28,7 @@ def cohort():
     return qv.simulate.cohort(4000, seed=3)
 
 
+@pytest.mark.slow
 def test_nhanes_by_command(shared, command, tmp_path):
     arguments = ["validate", shared / "data/nhanes/qrisk3_cohort.csv.gz", "--model", "qrisk3"]
     arguments += ["--by", "sex", "--by", "race_ethnicity", "--by", "education"]

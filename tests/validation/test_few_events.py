@@ -20,6 +20,7 @@ def two_models(n, seed, groups, **options):
     return validate(frame.assign(g=groups), risk=["p", "q"], by="g", threshold=[0.05, 0.4])
 
 
+@pytest.mark.slow
 def test_intervals_cover_with_about_eleven_events():
     truth = two_models(300_000, 1, "one", censoring=0)
     small = two_models(25_000, 2, np.maximum(np.arange(25_000) // 65, 80).astype(str))

@@ -64,6 +64,7 @@ def test_a_group_without_follow_up_takes_the_overall_line():
     assert intercept["c"] == intercept["overall"] != intercept["b"]
 
 
+@pytest.mark.slow
 def test_a_perfect_model_rarely_differs_from_its_own_recalibration():
     options = {"recalibrate": "slope", "recalibrate_by": "g", "threshold": 0.2}
     table = pd.concat(validate(draw(2000, seed), **options).comparison for seed in range(20))

@@ -269,6 +269,7 @@ def _sound(kind, seed):
         "numbered within sites",
     ],
 )
+@pytest.mark.slow
 def test_sound_cohorts_run(kind):
     for seed in range(8):
         frame = _sound(kind, seed)

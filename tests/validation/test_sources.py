@@ -58,6 +58,7 @@ def test_a_binary_outcome_must_be_confirmed_and_claims_no_horizon(cohort, comman
 
 
 @pytest.mark.parametrize("gaps", [False, True], ids=["same people", "different people"])
+@pytest.mark.slow
 def test_many_models_are_each_compared_with_the_first(gaps):
     frame = draw(300, 1)
     risks = {
