@@ -8,7 +8,13 @@ import pandas as pd
 
 from qvalidate.ckd.clinical import egfr_2021
 from qvalidate.ckd.columns import labels, respelled
-from qvalidate.ckd.spellings import MEASURES, SPELLINGS, spellings_of
+from qvalidate.ckd.spellings import (
+    HBA1C_DIVIDE,
+    HBA1C_IN_PERCENT,
+    MEASURES,
+    SPELLINGS,
+    spellings_of,
+)
 from qvalidate.cohort import select_columns
 from qvalidate.cohort.columns import Column, header_key
 from qvalidate.cohort.units import converted
@@ -60,6 +66,34 @@ def _check_unit(measure: Column, header: str, values: np.ndarray, are_patients: 
                 f"{explained.sum():,} of its rows (the first is row {explained.argmax() + 1:,}).",
                 ways,
             )
+
+
+def in_fitted_unit(frame: pd.DataFrame, name: str, mean: float) -> np.ndarray | None:
+    """A model's column, whose mean was `mean`, from whichever column holds that measure.
+
+    It is None if there is nothing to convert, or the model's unit is unknown.
+    """
+    measure, unit = SPELLINGS.get(header_key(name), ("", ""))
+    headers = [name] if name in frame else [h for h in frame if measure_name(h) == measure]
+    if not headers or not (unit or measure == "hba1c"):
+        return None
+    header, known = headers[0], MEASURES[measure]
+    if not unit:
+        return in_unit_of(HBA1C_IN_PERCENT if mean < HBA1C_DIVIDE else known, frame, header)
+    # HbA1c alone shows its unit in its values.
+    if measure != "hba1c" and not SPELLINGS[header_key(header)][1]:
+        raise Refusal(
+            f"The model takes {measure} in {unit}, and column '{header}' names no unit.",
+            {
+                f"If it is in {one}": hint("map", f"{to}={header}")
+                for to, one in spellings_of(known).items()
+            },
+        )
+    values = in_unit_of(known, frame, header)
+    if measure == "hba1c":
+        _check_unit(known, header, values, are_patients=False)
+    zero, one = converted(np.array([0.0, 1.0]), known, unit)
+    return None if header == name else (values - zero) / (one - zero)
 
 
 def _merged(

@@ -14,14 +14,12 @@ from qvalidate.checks import as_list
 from qvalidate.ckd import leakage
 from qvalidate.ckd.classes import rank_classes
 from qvalidate.ckd.columns import Names, Table, load, respelled, select, typed_predictors
-from qvalidate.ckd.measures import in_unit_of, measure_name
+from qvalidate.ckd.measures import in_fitted_unit
 from qvalidate.ckd.preparation import Preparation
 from qvalidate.ckd.shapley import permutation_shap
-from qvalidate.ckd.spellings import HBA1C_DIVIDE, HBA1C_IN_PERCENT, MEASURES
 from qvalidate.ckd.unseen import spelt_as_known, unseen_problem
 from qvalidate.cohort import Column
 from qvalidate.cohort.alignment import check_aligned
-from qvalidate.cohort.columns import header_key
 from qvalidate.errors import raise_problems
 
 log = logging.getLogger(__name__)
@@ -156,11 +154,8 @@ class KidneyModel(ClassifierMixin, BaseEstimator):
     def _needed_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = respelled(frame, self.kinds_)
         for name, mean in self.preparation_.means().items():
-            headers = [header for header in frame if measure_name(header) == "hba1c"]
-            if header_key(name) == "hba1c" and headers:
-                # This model took the column in whichever unit it came.
-                unit = HBA1C_IN_PERCENT if mean < HBA1C_DIVIDE else MEASURES["hba1c"]
-                frame[name] = in_unit_of(unit, frame, name if name in frame else headers[0])
+            if (values := in_fitted_unit(frame, name, mean)) is not None:
+                frame[name] = values
         return frame
 
     def _known_labels(self) -> dict[str, list[str]]:

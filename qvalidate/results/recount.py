@@ -115,5 +115,6 @@ def recounted(
     pooled = pool_on_scale(value[None], variance[None], scale, size[None], most_df=row["df"])
     if not is_count:
         ends = {end: to_step(getattr(pooled, end), step) for end in ("lower", "upper")}
-        pooled = replace(pooled, se=to_digits(pooled.se), **ends)
-    return pooled, size
+        return replace(pooled, se=to_digits(pooled.se), **ends), size
+    # A rate that was rounded to an edge is not known to be there.
+    return replace(pooled, se=np.where(scale.at_edge(value), np.sqrt(variance), pooled.se)), size

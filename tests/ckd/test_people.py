@@ -1,5 +1,6 @@
 """The studies choose and screen their people as the core does."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -93,3 +94,24 @@ def test_hba1c_is_in_mmol_per_mol_unless_a_unit_is_stated(progression):
     pd.testing.assert_frame_equal(found.risks, ckd.progression(table, **quick).risks)
     with pytest.raises(InputError, match="takes mg/g, mg/mmol"):
         ckd.progression(table, unit="uacr=g", **quick)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "other", "convert"),
+    [
+        ("hba1c_pct", "hba1c_mmol_mol", lambda percent: (percent - 2.152) / 0.09148),
+        ("creatinine_mg_dl", "creatinine_umol_l", lambda mg_dl: mg_dl * 88.4),
+        ("glucose_mmol_l", "glucose_mg_dl", lambda mmol_l: mmol_l * 18.016),
+    ],
+)
+def test_a_model_fitted_in_a_named_unit_converts_the_others(fitted, other, convert):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({fitted: rng.uniform(5, 10, 200), "age": rng.uniform(40, 80, 200)})
+    model = ckd.Detector("logistic").fit(table, table[fitted] + rng.normal(size=200) > 7.5)
+    new = table.drop(columns=fitted).assign(**{other: convert(table[fitted])})
+    assert model.predict_proba(new) == pytest.approx(model.predict_proba(table), abs=2e-3)
+
+    wrong = new.rename(columns={other: fitted}) if fitted == "hba1c_pct" else None
+    unnamed = new.rename(columns={other: other.split("_")[0]})
+    with pytest.raises(InputError, match=f"--map {other}="):
+        model.predict_proba(unnamed if wrong is None else wrong)

@@ -431,3 +431,15 @@ def test_a_studys_jobs_cannot_be_subtracted(both, command, tmp_path):
 
     assert gaps(0) == (3, 3, {"402", "399"})
     assert gaps(LIMIT) == (None, 0, set())
+
+
+def test_a_rate_rounded_to_an_edge_keeps_a_standard_error():
+    cohort = people(sizes=(300, 95))
+    small = cohort.index[300:]
+    cohort.loc[small, "y"] = [1] * 9 + [0] * 86
+    cohort.loc[small, "p"] = [0.3] * 7 + [0.1] * 58 + [0.3] * 30
+    safe = protect(qv.validate(cohort, **BINARY, by="g"))
+    [row] = safe.metrics.query("group == 'group1' and metric == 'tpr'").itertuples()
+    assert row.estimate == 1
+    assert row.se > 0.1
+    assert row.lower < 7 / 9
